@@ -1,0 +1,157 @@
+import { join } from "node:path";
+import type { Tree } from "../config/tree.ts";
+import { mentions } from "../digest/names.ts";
+import { Failure } from "../failure.ts";
+import { piProgram, SAFE_BUN } from "../launcher/pi.ts";
+import { Rpc } from "../launcher/rpc.ts";
+import { createSandbox } from "../launcher/sandbox.ts";
+import type { Reply, Served } from "../simulator/engine.ts";
+import { startSimulator } from "../simulator/server.ts";
+import type { StandInTool } from "../simulator/stand-in-tools.ts";
+import { standIns } from "../simulator/stand-ins.ts";
+import { CHARS_PER_TOKEN, readSeconds, type Speeds } from "../strata/speed.ts";
+import { type ChatRequest, textOf } from "../strata/wire.ts";
+import { afterPause, readCost, type TurnCost, wholeCost } from "./clock.ts";
+import type { Turn } from "./script.ts";
+
+export type Side = "stock" | "strataPi";
+
+export interface Setup {
+  window: number;
+  speeds: Speeds;
+  skills: string | undefined;
+  tools: StandInTool[];
+  /** strata-pi's config for the replay. */
+  config: Tree;
+}
+
+/** The median length of a model-written summary in recorded sessions. */
+const SUMMARY: Reply = {
+  text: "A summary would stand here. ".repeat(200).slice(0, Math.floor(1062 * CHARS_PER_TOKEN)),
+};
+/** Below this, a cap cuts a recorded reply short as it would a real one. */
+const USEFUL_CAP = 1000;
+/** A host that is still asking after this many requests for one turn is in a loop. */
+const MOST_REQUESTS_A_TURN = 12;
+/** Real time, to let a warm-up arrive before the virtual clock moves on. */
+const WARM_UP_MS = 1000;
+
+function kindOf({ messages, max_completion_tokens, tools }: ChatRequest, side: Side): "warm" | "summary" | "main" {
+  if (side === "strataPi" && max_completion_tokens === 1) return "warm";
+  return !tools?.length || textOf(messages.at(-1)?.content).startsWith("Stop the work for a moment.")
+    ? "summary"
+    : "main";
+}
+
+async function commandFor(side: Side, folder: string, baseUrl: string, { window, config }: Setup): Promise<string[]> {
+  if (side === "strataPi") {
+    await Bun.write(join(folder, "strata-pi.config.json"), JSON.stringify(config));
+    return [...SAFE_BUN, join(import.meta.dir, "..", "cli.ts"), "launch", "--base-url", baseUrl, "--"];
+  }
+  const model = { id: "local", reasoning: true, contextWindow: window, maxTokens: Math.min(32_768, window) };
+  const strata = {
+    baseUrl,
+    api: "openai-completions",
+    apiKey: "none",
+    compat: { supportsDeveloperRole: false },
+    models: [model],
+  };
+  await Bun.write(join(folder, "models.json"), JSON.stringify({ providers: { strata } }));
+  // pi's default reserve and kept tail do not fit a small window at all, so there it gets sizes that do.
+  const compaction =
+    window < 65_536
+      ? { reserveTokens: Math.floor(window / 4), keepRecentTokens: Math.floor((window * 6000) / 32_768) }
+      : {};
+  await Bun.write(join(folder, "settings.json"), JSON.stringify({ compaction }));
+  return [...piProgram(undefined, {}), "--model", "strata/local"];
+}
+
+/** Takes one script through real pi and the simulator. When a run dies, its remaining turns are lost. */
+export async function replay(
+  turns: Turn[],
+  side: Side,
+  setup: Setup,
+  onTurn: (done: number) => void,
+): Promise<{ costs: TurnCost[]; compactions: number }> {
+  const costs: TurnCost[] = [];
+  let [cursor, runEnd, backlog, requests, compactions] = [0, 0, 0, 0, 0];
+  let warmUp: PromiseWithResolvers<void> | undefined = Promise.withResolvers();
+
+  function respond(request: ChatRequest, cap: number): Reply {
+    const kind = kindOf(request, side);
+    if (++requests > MOST_REQUESTS_A_TURN || (kind === "main" && cursor >= runEnd))
+      return { error: { status: 400, message: "the recording has no such turn" } };
+    return kind === "main" ? { ...turns[cursor]?.reply, uncapped: cap >= USEFUL_CAP } : SUMMARY;
+  }
+  function onServed(served: Served): void {
+    const [kind, turn] = [kindOf(served.request, side), turns[cursor]];
+    if (kind === "warm") warmUp?.resolve();
+    if (kind !== "main" || served.finish === "length" || !turn) {
+      backlog += wholeCost(served, setup.speeds);
+      return;
+    }
+    const missing = turn.facts.filter((fact) => !mentions(served.prompt, fact)).length;
+    costs.push({
+      wait: backlog + readCost(served, setup.speeds),
+      floor: readSeconds(turn.newTokens, setup.speeds),
+      facts: turn.facts.length,
+      missing,
+    });
+    [backlog, requests, warmUp] = [0, 0, undefined];
+    onTurn(++cursor);
+  }
+
+  using sandbox = createSandbox();
+  const simulator = startSimulator({ context: setup.window, undeclaredToolCalls: "call", respond, onServed });
+  try {
+    const script = join(sandbox.folder, "script.json");
+    await Bun.write(script, JSON.stringify(turns));
+    const tools = await standIns(sandbox.folder, setup.tools);
+    const args = [
+      "--mode",
+      "rpc",
+      "--no-session",
+      "--no-context-files",
+      "--thinking",
+      "medium",
+      "-e",
+      join(import.meta.dir, "replay-extension.ts"),
+      ...tools.args,
+    ];
+    const command = [
+      ...(await commandFor(side, sandbox.folder, simulator.baseUrl, setup)),
+      ...args,
+      ...(setup.skills ? ["--skill", setup.skills] : []),
+    ];
+    const env = {
+      ...sandbox.env,
+      ...tools.env,
+      STRATA_PI_REPLAY: script,
+      NO_PROXY: "127.0.0.1",
+      no_proxy: "127.0.0.1",
+    };
+    await using pi = new Rpc(command, { cwd: sandbox.folder, env });
+    pi.listen(({ type, entry, result }) => {
+      if (!(type === "compaction_end" && result) && (entry as { type?: string } | undefined)?.type !== "compaction")
+        return;
+      compactions++;
+      warmUp = Promise.withResolvers();
+    });
+    if (!(await pi.commandNames()).includes("replay-guard"))
+      throw new Failure("pi did not load the guard that blocks tool calls, so nothing was replayed.");
+
+    while (cursor < turns.length) {
+      const { prompt = "", pause } = turns[cursor] as Turn;
+      if (side === "strataPi" && warmUp) await Promise.race([warmUp.promise, Bun.sleep(WARM_UP_MS)]);
+      backlog = afterPause(backlog, pause);
+      for (runEnd = cursor + 1; runEnd < turns.length && (!turns[runEnd]?.prompt || turns[runEnd]?.steers); ) runEnd++;
+      requests = 0;
+      await pi.prompt(prompt);
+      cursor = runEnd;
+      onTurn(cursor);
+    }
+  } finally {
+    await simulator.stop();
+  }
+  return { costs, compactions };
+}

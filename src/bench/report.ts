@@ -1,0 +1,80 @@
+import { RTX_5070 } from "../strata/speed.ts";
+import { count, seconds } from "../terminal/text.ts";
+import type { Figures } from "./clock.ts";
+import type { Comparison } from "./compare.ts";
+import type { Measured } from "./live.ts";
+
+const BARS = " ▁▂▃▄▅▆▇█";
+const [PLOT_WIDTH, PLOT_HEIGHT] = [68, 4];
+
+const ROWS: Record<string, (figures: Figures) => string> = {
+  Wait: ({ wait }) => seconds(wait),
+  Floor: ({ floor }) => seconds(floor),
+  "Avoidable wait": ({ avoidable }) => seconds(avoidable),
+  "Worst pause": ({ worstPause }) => seconds(worstPause),
+  Compactions: ({ compactions }) => count(compactions),
+  "Missing facts": ({ missingFacts, facts }) =>
+    `${count(missingFacts)} of ${count(facts)} (${((100 * missingFacts) / (facts || 1)).toFixed(1)}%)`,
+  "Lost turns": ({ lostTurns, turns }) => `${count(lostTurns)} of ${count(turns)}`,
+};
+
+const longest = (waits: number[]): number => waits.reduce((a, b) => Math.max(a, b), 0);
+
+/** Each column is the longest wait among its turns. */
+function plot(title: string, waits: number[], top: number): string {
+  const width = Math.min(PLOT_WIDTH, waits.length);
+  const edge = (column: number): number => Math.floor((column * waits.length) / width);
+  const eighths = Array.from({ length: width }, (_, column) =>
+    Math.ceil((longest(waits.slice(edge(column), edge(column + 1))) / top) * PLOT_HEIGHT * 8),
+  );
+  const rows = Array.from({ length: PLOT_HEIGHT }, (_, row) => {
+    const bars = eighths.map((height) => BARS[Math.max(0, Math.min(8, height - (PLOT_HEIGHT - 1 - row) * 8))]);
+    return `${(row === 0 ? seconds(top) : "").padStart(7)} │${bars.join("")}`.trimEnd();
+  });
+  return [title, ...rows].join("\n");
+}
+
+function verdict({ stock, strataPi }: Comparison): string {
+  if (stock.lostTurns + strataPi.lostTurns > 0) return "Lost turns have no wait, so the two waits cannot be compared.";
+  if (strataPi.avoidable <= 0) return "strata-pi has no avoidable wait here.";
+  const ratio = stock.avoidable / strataPi.avoidable;
+  return ratio >= 1
+    ? `strata-pi has ${ratio.toFixed(1)} times less avoidable wait.`
+    : "strata-pi has more avoidable wait here.";
+}
+
+export function replayReport(comparison: Comparison): string {
+  const { stock, strataPi, sessions, context, speeds } = comparison;
+  const table = Object.entries(ROWS).map(([name, cell]) => [
+    name,
+    { "stock pi": cell(stock), "strata-pi": cell(strataPi) },
+  ]);
+  const top = Math.max(1, longest(stock.waits), longest(strataPi.waits));
+  return [
+    `${sessions.length} session(s), ${count(stock.turns)} turns, in a window of ${count(context)} tokens.`,
+    `These times are simulated, from ${speeds === RTX_5070 ? "the published speeds of an RTX 5070" : "your server's measured speeds"}. No model ran.`,
+    Bun.inspect.table(Object.fromEntries(table)),
+    plot("Each turn's wait, stock pi", stock.waits, top),
+    plot("Each turn's wait, strata-pi", strataPi.waits, top),
+    "",
+    verdict(comparison),
+  ].join("\n");
+}
+
+export function liveReport({ model, baseUrl, readings, speeds }: Measured): string {
+  const table = readings.map(({ tokens, coldSeconds, cachedSeconds }) => [
+    `${count(tokens)} tokens`,
+    {
+      cold: seconds(coldSeconds),
+      "tokens a second": count(tokens / coldSeconds),
+      cached: seconds(cachedSeconds),
+      "a cache miss costs": seconds(coldSeconds - cachedSeconds),
+    },
+  ]);
+  return [
+    `${model} at ${baseUrl}`,
+    Bun.inspect.table(Object.fromEntries(table)),
+    `Output: ${count(speeds.outputPerSecond)} tokens a second.`,
+    "To replay at these speeds: strata-pi bench --json > speeds.json, then strata-pi bench replay SESSION --speeds speeds.json",
+  ].join("\n");
+}

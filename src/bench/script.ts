@@ -1,0 +1,79 @@
+import { blocksOf, callsOf, fullTextOf, isShareable, proseOf } from "../digest/messages.ts";
+import { namesCalledBy, namesIn } from "../digest/names.ts";
+import type { Reply } from "../simulator/engine.ts";
+import { render } from "../simulator/render.ts";
+import { tokensIn } from "../strata/speed.ts";
+import type { Recorded } from "./recording.ts";
+
+/** One recorded reply, with what led to it. */
+export interface Turn {
+  /** What the user said first, if anything. */
+  prompt?: string;
+  /** The prompt came in the middle of a run, which went on. Otherwise a prompt starts a run. */
+  steers?: boolean;
+  /** The seconds that the user took before the prompt. */
+  pause: number;
+  reply: Reply;
+  /** By call id. */
+  results: Record<string, { text: string; isError: boolean }>;
+  /** The prompt and the tool results that this turn is the first to read. */
+  newTokens: number;
+  /** The names that its calls took from earlier in the session. */
+  facts: string[];
+}
+
+const FILLER_PROMPT = "Go on.";
+
+function newTokensOf(previous: Turn | undefined, prompt: string | undefined): number {
+  const results = Object.values(previous?.results ?? {}).map(({ text }) => ({ role: "tool", content: text }));
+  const messages = [...results, ...(prompt ? [{ role: "user", content: prompt }] : [])];
+  return tokensIn(render({ model: "", messages, reasoning_effort: "medium" }).text.length);
+}
+
+/** A reply with neither text nor calls is no turn, but it does show that the user stopped the run. */
+export function scriptOf(recording: Recorded[]): Turn[] {
+  const turns: Turn[] = [];
+  const known = new Set<string>();
+  let callIds = new Map<string | undefined, string>();
+  let said: string[] = [];
+  let wasStopped = false;
+  let [idleSince, pause] = [Number.NaN, 0];
+
+  for (const { message, at } of recording.filter((entry) => isShareable(entry.message))) {
+    const previous = turns.at(-1);
+    const [text, calls] = [proseOf(message), callsOf(message)];
+    if (message.role === "toolResult") {
+      const id = callIds.get(message.toolCallId);
+      if (id && previous) previous.results[id] = { text, isError: message.isError ?? false };
+    } else if (message.role !== "assistant") {
+      if (text.trim()) said.push(text);
+      if (message.role === "user") pause = (at - idleSince) / 1000 || 0;
+    } else if (!text.trim() && calls.length === 0) wasStopped = true;
+    else {
+      const isMidRun = Boolean(previous?.reply.calls?.length);
+      // A leading slash would run as a command.
+      const prompt = said.join("\n\n").replace(/^\//, " /") || (isMidRun ? undefined : FILLER_PROMPT);
+      const ids = calls.map((_, index) => `call_${turns.length}_${index}`);
+      callIds = new Map(calls.map(({ id }, index) => [id, ids[index] as string]));
+      turns.push({
+        ...(prompt && { prompt, steers: isMidRun && !wasStopped }),
+        pause: Math.max(0, pause),
+        reply: {
+          thinking: blocksOf(message)
+            .flatMap((block) => block.thinking ?? [])
+            .join("\n"),
+          text,
+          calls: calls.map(({ name = "", arguments: args = {} }, index) => ({ id: ids[index] as string, name, args })),
+        },
+        results: Object.fromEntries(ids.map((id) => [id, { text: "The call was cancelled.", isError: true }])),
+        newTokens: newTokensOf(previous, prompt),
+        facts: [...namesCalledBy(message)].filter((name) => known.has(name)),
+      });
+      [said, pause, wasStopped] = [[], 0, /^(aborted|error)$/.test(message.stopReason ?? "")];
+    }
+    if (message.role === "assistant" || message.role === "toolResult") idleSince = at;
+    for (const name of namesIn(fullTextOf(message), namesCalledBy(message)))
+      known.add(name).add(name.split("/").at(-1) as string);
+  }
+  return turns;
+}

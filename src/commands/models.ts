@@ -1,0 +1,77 @@
+import { defineCommand } from "citty";
+import { load, probe, unload } from "../strata/client.ts";
+import { findModel, labelOf, windowText } from "../strata/models.ts";
+import { log, progressLine } from "../terminal/log.ts";
+import { count, seconds } from "../terminal/text.ts";
+import { jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";
+
+const yesNo = (value: boolean): string => (value ? "yes" : "no");
+
+const list = defineCommand({
+  meta: { name: "list", description: "Show the server's models" },
+  args: { ...serverArgs, ...jsonArg },
+  async run({ args }): Promise<void> {
+    const { models } = await probe((await loadAndWarn(args)).config.strata);
+    if (args.json) {
+      return printJson(
+        models.map(({ id, variant = null, window, windowAssumed, images, loaded }) => ({
+          id,
+          variant,
+          window: windowAssumed ? null : window,
+          images,
+          loaded,
+        })),
+      );
+    }
+    const rows = models.map((model) => [
+      model.id,
+      {
+        variant: model.variant ?? "-",
+        window: windowText(model),
+        images: yesNo(model.images),
+        loaded: yesNo(model.loaded),
+      },
+    ]);
+    console.table(Object.fromEntries(rows));
+  },
+});
+
+const loadCommand = defineCommand({
+  meta: { name: "load", description: "Load a model, or switch to a variant" },
+  args: { variant: { type: "positional", description: "A variant or a model id" }, ...serverArgs },
+  async run({ args }): Promise<void> {
+    const { strata } = (await loadAndWarn(args)).config;
+    const model = findModel(await probe(strata), args.variant);
+    if (model.loaded) return log("success", `${labelOf(model)} is already loaded.`);
+    const [line, start] = [progressLine(), Date.now()];
+    const tick = (): void => line.show(`Loading ${labelOf(model)}… ${count((Date.now() - start) / 1000)} s`);
+    const timer = setInterval(tick, 1000);
+    tick();
+    try {
+      await load(strata, model);
+    } finally {
+      clearInterval(timer);
+      line.clear();
+    }
+    await log("success", `Loaded ${labelOf(model)} in ${seconds((Date.now() - start) / 1000)}.`);
+  },
+});
+
+const unloadCommand = defineCommand({
+  meta: { name: "unload", description: "Free the graphics card" },
+  args: serverArgs,
+  async run({ args }): Promise<void> {
+    const { strata } = (await loadAndWarn(args)).config;
+    await probe(strata);
+    await log(
+      "success",
+      (await unload(strata)) ? "Unloaded. The next request loads the model again." : "No model was loaded.",
+    );
+  },
+});
+
+export default defineCommand({
+  meta: { name: "models", description: "List, load and unload the server's models" },
+  default: "list",
+  subCommands: { list, load: loadCommand, unload: unloadCommand },
+});

@@ -1,0 +1,173 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { Failure, messageOf } from "../failure.ts";
+import { toBaseUrl } from "../strata/address.ts";
+import { readJson } from "./files.ts";
+import { readLedger, withoutWritten } from "./ledger.ts";
+import { type Layer, merge, type Rank, type Settings } from "./merge.ts";
+import { configFilesIn, readConfigFile } from "./own-files.ts";
+import { agentDirOf, expandHome, pathsIn } from "./paths.ts";
+import { fromRelaceBlock, spellInBlock } from "./relace-block.ts";
+import { type Tree, valueAt } from "./tree.ts";
+import { isTrusted } from "./trust.ts";
+import { check } from "./validate.ts";
+
+export interface Sources {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  piArgs?: string[];
+  flags?: { baseUrl?: string | undefined; model?: string | undefined; config?: string | undefined };
+  /** For a host other than pi: its folder, and the layers that it keeps in place of pi's `relace` block. */
+  host?: { agentDir: string; layers: Layer[] };
+  /** Collects a bad file's failure and goes on without that file. */
+  onFailure?: (failure: Failure) => void;
+}
+
+export interface Loaded extends Settings {
+  agentDir: string;
+  layers: Layer[];
+  trusted: boolean;
+  /** Project files that were neither read nor run, relative to the project. */
+  skipped: string[];
+  /** pi's global settings; undefined when the file does not parse. */
+  piSettings: Tree | undefined;
+  warnings: string[];
+}
+
+const PROJECT_RESOURCES = [
+  "settings.json",
+  "ratel.json",
+  "mcp.json",
+  "extensions",
+  "skills",
+  "prompts",
+  "SYSTEM.md",
+  "APPEND_SYSTEM.md",
+];
+const inSection = (key: string): string => key.replace(/^\w+\./, "");
+
+export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFailure }: Sources): Promise<Loaded> {
+  const agentDirFlag = piArgs.includes("--agent-dir") ? piArgs[piArgs.lastIndexOf("--agent-dir") + 1] : undefined;
+  const agentDir = host?.agentDir ?? (agentDirFlag ? resolve(cwd, expandHome(agentDirFlag)) : agentDirOf(env));
+  const paths = pathsIn(agentDir);
+  const saved: Layer[] = [...(host?.layers ?? [])];
+  const chosen: Layer[] = [];
+  const warnings: string[] = [];
+
+  const attempt = async <T>(work: () => T | Promise<T>): Promise<T | undefined> => {
+    try {
+      return await work();
+    } catch (error) {
+      if (!onFailure || !(error instanceof Failure)) throw error;
+      onFailure(error);
+      return undefined;
+    }
+  };
+  const add = (
+    layer: Omit<Layer, "values">,
+    read: () => Tree | undefined,
+    spell?: (key: string) => string,
+  ): Promise<void> =>
+    attempt(() => {
+      const data = read();
+      if (!data) return;
+      const checked = check(layer.source, data, spell);
+      warnings.push(...checked.warnings);
+      if (layer.rank === "saved") saved.push({ ...layer, values: checked.values });
+      else chosen.push({ ...layer, values: checked.values });
+    });
+  const addOwn = (rank: Rank, [file, ...others]: string[]): Promise<void> =>
+    attempt(async () => {
+      if (others.length > 0)
+        throw new Failure(`There is more than one config: ${[file, ...others].join(", ")}. Keep one.`);
+      for (const part of file ? await readConfigFile(file) : []) {
+        await add({ source: part.file, rank, fromProject: rank === "project" }, () => part.data);
+      }
+    });
+  /** pi goes on without a broken file of its own, so we do too. */
+  const readPiFile = (file: string): Tree | undefined => {
+    try {
+      return readJson(file) ?? {};
+    } catch (error) {
+      warnings.push(messageOf(error));
+      return undefined;
+    }
+  };
+
+  const piSettings = readPiFile(paths.settings);
+  await add(
+    { source: paths.strata, rank: "saved" },
+    () => {
+      const { $schema: _, ...strata } = readJson(paths.strata) ?? {};
+      return existsSync(paths.strata) ? { strata: withoutWritten(strata, readLedger(paths.ledger).strata) } : undefined;
+    },
+    inSection,
+  );
+  const login = readPiFile(paths.auth)?.strata;
+  const keyFor = toBaseUrl(String(valueAt(login, ["env", "STRATA_BASE_URL"]) ?? ""));
+  if (login)
+    await add({ source: paths.auth, rank: "saved", keyFor }, () => ({ strata: { apiKey: valueAt(login, ["key"]) } }));
+  const block = piSettings?.relace;
+  if (block)
+    await add({ source: paths.settings, rank: "saved" }, () => fromRelaceBlock(paths.settings, block), spellInBlock);
+
+  await addOwn("user", configFilesIn(agentDir));
+  const userArgs = (chosen.findLast(({ values }) => values["pi.args"])?.values["pi.args"] ?? []) as string[];
+  const trusted = (await attempt(() => isTrusted(cwd, agentDir, [...userArgs, ...piArgs], piSettings ?? {}))) ?? false;
+  const named = flags.config === undefined ? [] : [resolve(cwd, expandHome(flags.config))];
+  const projectFiles = resolve(cwd) === agentDir ? [] : configFilesIn(cwd).filter((file) => !named.includes(file));
+  if (trusted) {
+    const [settings, ratel] = [join(cwd, ".pi", "settings.json"), join(cwd, ".pi", "ratel.json")];
+    const local = readPiFile(settings)?.relace;
+    const routeMarked = Boolean(block) && valueAt(local, ["enabled"]) === undefined;
+    if (local)
+      await add(
+        { source: settings, rank: "saved", fromProject: true },
+        () => fromRelaceBlock(settings, local, { routeMarked }),
+        spellInBlock,
+      );
+    if (existsSync(ratel))
+      await add({ source: ratel, rank: "saved", fromProject: true }, () => ({ catalog: readJson(ratel) }), inSection);
+    await addOwn("project", projectFiles);
+  }
+  await addOwn("file", named);
+
+  for (const [source, rank, value, data] of [
+    ["STRATA_BASE_URL", "environment", env.STRATA_BASE_URL, (baseUrl: string) => ({ strata: { baseUrl } })],
+    ["STRATA_API_KEY", "environment", env.STRATA_API_KEY, (apiKey: string) => ({ strata: { apiKey } })],
+    [
+      "RELACE_API_TOKEN",
+      "environment",
+      env.RELACE_API_TOKEN,
+      (apiKey: string) => ({ compaction: { relace: { apiKey } } }),
+    ],
+    ["RELACE_API_KEY", "environment", env.RELACE_API_KEY, (apiKey: string) => ({ compaction: { relace: { apiKey } } })],
+    ["--base-url", "flags", flags.baseUrl, (baseUrl: string) => ({ strata: { baseUrl } })],
+    ["--model", "flags", flags.model, (model: string) => ({ strata: { model } })],
+  ] as const) {
+    if (value)
+      await add(
+        { source, rank },
+        () => data(value),
+        () => "the value",
+      );
+  }
+
+  const layers = [...saved, ...chosen];
+  const present = [
+    ...projectFiles,
+    ...PROJECT_RESOURCES.map((name) => join(cwd, ".pi", name)).filter((path) => existsSync(path)),
+  ];
+  const skipped = trusted ? [] : present.map((path) => path.slice(cwd.length + 1));
+  const settings = (await attempt(() => merge(layers))) ?? merge(layers.map(withoutTarget));
+  return { ...settings, agentDir, layers, trusted, skipped, piSettings, warnings };
+}
+
+function withoutTarget(layer: Layer): Layer {
+  const { "compaction.target": _, ...values } = layer.values;
+  return { ...layer, values };
+}
+
+export function skippedNotice(skipped: string[]): string {
+  return `Skipped ${skipped.join(", ")}: this project is not trusted. To trust it, use /trust in pi and restart, or pass -- --approve for one run.`;
+}

@@ -1,0 +1,122 @@
+import { existsSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import type { Server } from "../strata/models.ts";
+import { answerRoom } from "./budget.ts";
+import { readJson } from "./files.ts";
+import { isIntact, type Ledger, readLedger, type Written } from "./ledger.ts";
+import type { Loaded } from "./load.ts";
+import { pathsIn } from "./paths.ts";
+import type { Edit } from "./save.ts";
+import { isTree, type Tree, valueAt } from "./tree.ts";
+
+/** What a launch keeps up to date in pi's files. */
+export interface Wanted {
+  strata: Edit[];
+  /** Undefined when settings.json does not parse. */
+  settings: Edit[] | undefined;
+}
+
+export interface Writes {
+  strata: Edit[];
+  settings: Edit[];
+  ledger: Ledger;
+}
+
+export function wantedBy({ layers, piSettings }: Loaded, server: Server): Wanted {
+  const values: Tree = Object.assign({}, ...layers.filter(({ rank }) => rank === "user").map((layer) => layer.values));
+  const keeps = Number(valueAt(piSettings, ["compaction", "keepRecentTokens"]) ?? Infinity);
+  const isOpen =
+    piSettings &&
+    [["compaction"], ["compaction", "modelOverrides"]].every(
+      (path) => valueAt(piSettings, path) === undefined || isTree(valueAt(piSettings, path)),
+    );
+  return {
+    strata: Object.entries(values)
+      .filter(([key]) => key.startsWith("strata.") && key !== "strata.apiKey")
+      .map(([key, value]) => ({ path: key.split(".").slice(1), value })),
+    // pi's defaults suit a window of 200K: on a small one it would compact at every turn, or find nothing to compact.
+    settings: isOpen
+      ? server.models.map(({ id, window }) => ({
+          path: ["compaction", "modelOverrides", `strata/${id}`],
+          value: {
+            reserveTokens: answerRoom(window),
+            keepRecentTokens: Math.min(keeps || Infinity, Math.floor(window / 16)),
+          },
+        }))
+      : undefined,
+  };
+}
+
+const samePath = (a: { path: string[] }, b: { path: string[] }): boolean => isDeepStrictEqual(a.path, b.path);
+
+/** In strata.json our value replaces the user's, which comes back once ours is withdrawn. */
+function mirror(tree: Tree, written: Written[], wanted: Edit[]): { edits: Edit[]; written: Written[] } {
+  const ours = written.filter((entry) => isIntact(tree, entry));
+  const withdrawn = ours.filter((entry) => !wanted.some((edit) => samePath(edit, entry)));
+  return {
+    edits: [
+      ...withdrawn.map(({ path, previous }) => ({ path, value: previous })),
+      ...wanted.filter((edit) => !isIntact(tree, edit)),
+    ],
+    written: wanted.map((edit) => {
+      const earlier = ours.find((entry) => samePath(entry, edit));
+      const previous = earlier ? earlier.previous : valueAt(tree, edit.path);
+      return previous === undefined ? edit : { ...edit, previous };
+    }),
+  };
+}
+
+/** In settings.json an entry that the user wrote or changed is theirs, and stays. */
+function offer(tree: Tree, written: Written[], wanted: Edit[]): { edits: Edit[]; written: Written[] } {
+  const ours = written.filter((entry) => isIntact(tree, entry));
+  const edits = wanted.filter(
+    (edit) =>
+      !isIntact(tree, edit) && (valueAt(tree, edit.path) === undefined || ours.some((entry) => samePath(entry, edit))),
+  );
+  return { edits, written: [...ours.filter((entry) => !edits.some((edit) => samePath(edit, entry))), ...edits] };
+}
+
+/** Reads the files as they are now, and writes nothing. */
+export function pendingWrites(agentDir: string, wanted: Wanted): Writes {
+  const paths = pathsIn(agentDir);
+  const ledger = readLedger(paths.ledger);
+  const strata = mirror(readJson(paths.strata) ?? {}, ledger.strata, wanted.strata);
+  const settings = wanted.settings
+    ? offer(readJson(paths.settings) ?? {}, ledger.settings, wanted.settings)
+    : { edits: [], written: ledger.settings };
+  return {
+    strata: strata.edits,
+    settings: settings.edits,
+    ledger: { version: 1, strata: strata.written, settings: settings.written },
+  };
+}
+
+/** Takes no lock and loads no writer when nothing has changed, which is nearly every launch. */
+export async function applyWrites(agentDir: string, wanted: Wanted): Promise<void> {
+  const paths = pathsIn(agentDir);
+  const pending = pendingWrites(agentDir, wanted);
+  if (
+    existsSync(paths.strata) &&
+    pending.strata.length + pending.settings.length === 0 &&
+    isDeepStrictEqual(pending.ledger, readLedger(paths.ledger))
+  )
+    return;
+
+  const { applyJsonEdits, withLock, writeFile } = await import("./save.ts");
+  const record = (ledger: Ledger): Promise<void> => writeFile(paths.ledger, `${JSON.stringify(ledger, null, 2)}\n`);
+  await withLock(paths.settings, () =>
+    withLock(paths.strata, async () => {
+      const [before, { strata, settings, ledger }] = [readLedger(paths.ledger), pendingWrites(agentDir, wanted)];
+      // Old and new are both on record while the files change, so a kill at any point leaves ours known as ours.
+      await record({
+        version: 1,
+        strata: [...before.strata, ...ledger.strata],
+        settings: [...before.settings, ...ledger.settings],
+      });
+      if (!existsSync(paths.strata)) await writeFile(paths.strata, "{}\n");
+      if (strata.length > 0) await applyJsonEdits(paths.strata, strata);
+      if (settings.length > 0) await applyJsonEdits(paths.settings, settings);
+      await record(ledger);
+    }),
+  );
+}

@@ -1,0 +1,79 @@
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { applyEdits, modify } from "jsonc-parser";
+import { codeOf, Failure, messageOf } from "../failure.ts";
+import { parseJson, readText } from "./files.ts";
+import { isTree, valueAt } from "./tree.ts";
+
+/** Undefined removes the key. */
+export interface Edit {
+  path: string[];
+  value: unknown;
+}
+
+const REMEDIES: Record<string, string> = {
+  ENOSPC: "the disk is full. Free some space",
+  EDQUOT: "the disk quota is used up. Free some space",
+  EROFS: "the disk is read-only. Set PI_CODING_AGENT_DIR to a writable folder",
+  EACCES: "permission is denied. Make it writable, or set PI_CODING_AGENT_DIR to a writable folder",
+  ELOCKED: "another program holds its lock. Try again",
+};
+
+function writeFailure(file: string, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  return new Failure(
+    `Cannot write ${file}: ${REMEDIES[codeOf(error) ?? ""] ?? messageOf(error)}. It was left as it is.`,
+  );
+}
+
+/** Atomic. Keeps the file's mode, and writes through a symlink. */
+export async function writeFile(file: string, text: string, mode?: number): Promise<void> {
+  try {
+    mkdirSync(dirname(file), { recursive: true });
+    (await import("atomically")).writeFileSync(file, text, { timeout: 200, ...(mode && { mode }) });
+  } catch (error) {
+    throw writeFailure(file, error);
+  }
+}
+
+/** Holds the lock that pi itself takes on the file. A lock left by a killed process lapses in two seconds. */
+export async function withLock<T>(file: string, work: () => Promise<T>): Promise<T> {
+  const { lock } = (await import("proper-lockfile")).default;
+  const deadline = Date.now() + 15_000;
+  for (;;) {
+    try {
+      mkdirSync(dirname(file), { recursive: true });
+      const release = await lock(file, { realpath: false, stale: 2000, onCompromised: () => {} });
+      return await work().finally(() => release().catch(() => {}));
+    } catch (error) {
+      // The library's own retries would also wait out a read-only disk.
+      if (codeOf(error) !== "ELOCKED" || Date.now() > deadline) throw writeFailure(file, error);
+      await new Promise((resolve) => setTimeout(resolve, 20));
+    }
+  }
+}
+
+/** Changes only the named keys: comments, order and line endings stay. The caller holds the lock. */
+export async function applyJsonEdits(file: string, edits: Edit[]): Promise<void> {
+  const before = readText(file) ?? "";
+  const formattingOptions = {
+    insertSpaces: !/^\t/m.test(before),
+    tabSize: 2,
+    eol: before.includes("\r\n") ? "\r\n" : "\n",
+  };
+  const set = (text: string, path: string[], value: unknown): string => {
+    const parent = valueAt(parseJson(file, text), path.slice(0, -1));
+    if (value === undefined && !isTree(parent)) return text;
+    const isLastKey = value === undefined && path.length > 1 && Object.keys(parent as object).join() === path.at(-1);
+    return isLastKey
+      ? set(text, path.slice(0, -1), undefined)
+      : applyEdits(text, modify(text, path, value, { formattingOptions }));
+  };
+  const after = edits.reduce((text, { path, value }) => set(text, path, value), before);
+  parseJson(file, after);
+  if (after !== before) await writeFile(file, before ? after : `${after}\n`);
+}
+
+export function saveJson(file: string, edits: Edit[]): Promise<void> {
+  return withLock(file, () => applyJsonEdits(file, edits));
+}

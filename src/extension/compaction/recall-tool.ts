@@ -1,0 +1,21 @@
+import { RECALL_TOOL, recall } from "../../digest/recall.ts";
+import { type PlainTool, textResult } from "../tool.ts";
+import type { CommandContext } from "./command.ts";
+import { type Entry, readSession } from "./session.ts";
+
+const PAGE_CHARS = 8000;
+
+export const recallTool: PlainTool<{ query?: string; id?: string }, CommandContext> = {
+  name: RECALL_TOOL,
+  label: "Recall",
+  description:
+    "Find anything said or output earlier in this session, even if compacted: search by query, or read by id.",
+  parameters: { type: "object", properties: { query: { type: "string" }, id: { type: "string" } } },
+  async execute(_id, args, _signal, _onUpdate, ctx) {
+    const { items } = readSession(ctx.sessionManager.getBranch() as Entry[]);
+    // A quarter of the window's tokens, as characters, is about a fourteenth of the window.
+    return textResult(
+      recall(items, args, Math.min(PAGE_CHARS, Math.floor((ctx.model?.contextWindow ?? Infinity) / 4))),
+    );
+  },
+};

@@ -1,0 +1,71 @@
+import * as v from "valibot";
+import { PrioritySchema } from "../../config/schema.ts";
+import { Failure } from "../../failure.ts";
+import { load, probe } from "../../strata/client.ts";
+import type { Connection } from "../../strata/errors.ts";
+import { findModel, type ServedModel, type Server } from "../../strata/models.ts";
+import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
+import type { ChatRequest } from "../../strata/wire.ts";
+import { PRIORITY_VARIABLE, type Run } from "../run.ts";
+import type { SessionFields } from "./fields.ts";
+
+/** One session's tie to its server: what is served, and what the session sends with each request. */
+export class Link {
+  readonly run: Run;
+  readonly session: SessionFields;
+  /** Requests sent, by kind. */
+  readonly sent = new Map<string, number>();
+  lastRequest: ChatRequest | undefined;
+  /** Of a request's JSON, learned from the server's own counts. */
+  charsPerToken = CHARS_PER_TOKEN * 1.1;
+  onChange: () => void = () => {};
+
+  constructor(run: Run) {
+    this.run = run;
+    const inherited = Number.parseInt(process.env[PRIORITY_VARIABLE] ?? "", 10);
+    const priority = v.is(PrioritySchema, inherited) ? inherited : run.config.strata.priority;
+    this.session = { priority, prefix: run.config.strata.prefix === "system", drop: false };
+  }
+
+  get connection(): Connection {
+    const { baseUrl, apiKey } = this.run.config.strata;
+    return { baseUrl, apiKey };
+  }
+
+  model(id: string): ServedModel | undefined {
+    return this.run.server?.models.find((model) => model.id === id);
+  }
+
+  adopt(server: Server): Server {
+    const hasChanged = JSON.stringify(server.models) !== JSON.stringify(this.run.server?.models);
+    this.run.server = server;
+    if (hasChanged) this.onChange();
+    return server;
+  }
+
+  async refresh(timeoutMs?: number): Promise<Server> {
+    return this.adopt(await probe(this.connection, timeoutMs));
+  }
+
+  /** For a caller that can go on with what is already known. */
+  async tryRefresh(): Promise<Server | undefined> {
+    return this.refresh(1000).catch(() => undefined);
+  }
+
+  /** Returns the seconds that it took. */
+  async load(name: string): Promise<number> {
+    const start = Date.now();
+    await load(this.connection, findModel(await this.refresh(), name));
+    await this.tryRefresh();
+    return (Date.now() - start) / 1000;
+  }
+
+  setPriority(typed: string): void {
+    const priority = typed === "off" ? undefined : /^[-+]?\d+$/.test(typed) ? Number(typed) : Number.NaN;
+    if (priority !== undefined && !v.is(PrioritySchema, priority)) {
+      throw new Failure(`The priority must be a whole number from -20 to 19, or off, not "${typed}".`);
+    }
+    this.session.priority = priority;
+    process.env[PRIORITY_VARIABLE] = typed;
+  }
+}

@@ -1,0 +1,41 @@
+import type { ApiKeyAuth } from "@earendil-works/pi-ai";
+import { pathsIn } from "../../config/paths.ts";
+import { saveJson } from "../../config/save.ts";
+import { toBaseUrl } from "../../strata/address.ts";
+import { probe } from "../../strata/client.ts";
+import { overrideNotice } from "../run.ts";
+import type { Link } from "./link.ts";
+
+/** pi only needs to hear that the provider is usable: `send` adds the key that belongs to the address. */
+export function strataAuth(link: Link, warn: (text: string) => void): ApiKeyAuth {
+  const { run } = link;
+  return {
+    name: "Strata server",
+    check: async () => (run.server ? { type: "api_key", source: "strata-pi" } : undefined),
+    resolve: async () => ({ auth: { apiKey: "unused" }, source: "strata-pi" }),
+    async login(interaction) {
+      const current = run.config.strata.baseUrl;
+      let baseUrl: string | undefined;
+      for (let lead = ""; !baseUrl; lead = "That is not an http or https address. ") {
+        const typed = await interaction.prompt({
+          type: "text",
+          message: `${lead}Strata endpoint (blank keeps ${current})`,
+          placeholder: current,
+        });
+        baseUrl = toBaseUrl(typed.trim() || current);
+      }
+      const apiKey =
+        (await interaction.prompt({ type: "secret", message: "API key (blank for a server without one)" })).trim() ||
+        undefined;
+      const server = await probe({ baseUrl, apiKey });
+
+      await saveJson(pathsIn(run.agentDir).strata, [{ path: ["baseUrl"], value: baseUrl }]);
+      const overridden = baseUrl !== current && overrideNotice(run, "strata.baseUrl");
+      if (overridden) warn(`The endpoint is saved and in use now, but at the next start ${overridden}`);
+      Object.assign(run.config.strata, { baseUrl, apiKey });
+      link.adopt(server);
+      // The address is stored beside the key, so that the key never goes to another server.
+      return { type: "api_key", ...(apiKey && { key: apiKey }), env: { STRATA_BASE_URL: baseUrl } };
+    },
+  };
+}

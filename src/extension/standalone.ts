@@ -1,0 +1,44 @@
+import { readJson } from "../config/files.ts";
+import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
+import { pathsIn } from "../config/paths.ts";
+import { writeFile } from "../config/save.ts";
+import { messageOf } from "../failure.ts";
+import { probe } from "../strata/client.ts";
+import type { Server } from "../strata/models.ts";
+import type { Run } from "./run.ts";
+
+/** All that a host's start may be held up by a server that nobody has asked for. */
+const GLANCE_MS = 250;
+
+/** Without a launcher, the extension reads the config and finds the server itself. Nothing here may stop its host. */
+export async function standaloneRun(
+  sources: Sources,
+  isWanted: (loaded: Loaded) => boolean,
+): Promise<{ run: Run; loaded: Loaded }> {
+  const notices: string[] = [];
+  const loaded = await loadConfig({
+    ...sources,
+    onFailure: ({ message }) => notices.push(`strata-pi ignores a config. ${message}`),
+  });
+  const { config, origins, agentDir } = loaded;
+  const ours = loaded.skipped.filter((file) => /strata-pi\.config|ratel/.test(file));
+  notices.push(...loaded.warnings, ...(ours.length > 0 ? [skippedNotice(ours)] : []));
+
+  // With its last known models still listed, a server that is down gives an error instead of a switch to another provider.
+  const file = pathsIn(agentDir).server;
+  let known: Server | undefined;
+  try {
+    const { version, baseUrl, server } = readJson(file) ?? {};
+    if (version === 1 && baseUrl === config.strata.baseUrl) known = server as Server;
+  } catch {
+    // It is only a cache, and is written again below.
+  }
+  const server = await probe(config.strata, isWanted(loaded) ? undefined : GLANCE_MS).catch((error: unknown) => {
+    if (isWanted(loaded) && !known) process.stderr.write(`${messageOf(error)}\n`);
+    return known;
+  });
+  if (server && JSON.stringify(server.models) !== JSON.stringify(known?.models)) {
+    await writeFile(file, JSON.stringify({ version: 1, baseUrl: config.strata.baseUrl, server })).catch(() => {});
+  }
+  return { run: { config, origins, agentDir, server, notices }, loaded };
+}

@@ -1,0 +1,44 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathsIn } from "../config/paths.ts";
+import { Failure } from "../failure.ts";
+
+const SOURCE = join(import.meta.dir, "..");
+const BUNDLED_FOLDERS = ["extension", "config", "digest", "search", "strata", "terminal"];
+
+/** That package's main file finds its parts at run time, which a bundle cannot follow. */
+const ESM_JSONC: Bun.BunPlugin = {
+  name: "jsonc-parser",
+  setup: (build) =>
+    void build.onResolve({ filter: /^jsonc-parser$/ }, () => ({
+      path: Bun.resolveSync("jsonc-parser/lib/esm/main.js", SOURCE),
+    })),
+};
+
+/** Named by a hash of all that goes into it, so a launch need not build it to find it. */
+export function extensionFile(agentDir: string): string {
+  const files = BUNDLED_FOLDERS.flatMap((folder) =>
+    readdirSync(join(SOURCE, folder), { recursive: true, encoding: "utf8" })
+      .filter((name) => name.endsWith(".ts"))
+      .map((name) => join(folder, name)),
+  );
+  const hash = new Bun.CryptoHasher("sha256");
+  for (const file of ["../package.json", "failure.ts", ...files.sort()]) hash.update(readFileSync(join(SOURCE, file)));
+  return join(pathsIn(agentDir).own, `strata-pi-${hash.digest("hex").slice(0, 16)}.js`);
+}
+
+/** One file for Node or Bun. pi supplies its own packages. */
+export async function ensureExtension(file: string): Promise<void> {
+  if (existsSync(file)) return;
+  const { outputs, logs } = await Bun.build({
+    entrypoints: [join(SOURCE, "extension", "launched.ts")],
+    target: "node",
+    external: ["@earendil-works/*"],
+    minify: { whitespace: true, syntax: true },
+    throw: false,
+    plugins: [ESM_JSONC],
+  });
+  const code = await outputs[0]?.text();
+  if (!code) throw new Failure(`The extension could not be built (${logs[0]?.message}). Install strata-pi again.`);
+  await (await import("../config/save.ts")).writeFile(file, code);
+}

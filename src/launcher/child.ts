@@ -1,0 +1,9 @@
+import { exitWith } from "../terminal/exit.ts";
+import { launch } from "./launch.ts";
+import { PARENT_VARIABLE, type Parent } from "./plan.ts";
+
+// The entry of a child pi: it launches again as its parent did, with the child's own arguments.
+await exitWith(() => {
+  const { cwd, flags = {}, trusted }: Parent = JSON.parse(process.env[PARENT_VARIABLE] ?? "");
+  return launch({ cwd, flags, env: process.env, piArgs: process.argv.slice(2) }, { trusted });
+});

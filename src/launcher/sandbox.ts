@@ -1,0 +1,25 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+export interface Sandbox extends Disposable {
+  folder: string;
+  /** Points pi at the folder, and carries none of the user's Strata or Relace settings. */
+  env: NodeJS.ProcessEnv;
+}
+
+/** A throwaway agent folder, for a pi that must leave the user's own files alone. */
+export function createSandbox(): Sandbox {
+  const folder = mkdtempSync(join(tmpdir(), "strata-pi-"));
+  const kept = Object.entries(process.env).filter(([name]) => !/^(STRATA_|RELACE_|PI_)/.test(name));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  process.once("exit", remove);
+  return {
+    folder,
+    env: { ...Object.fromEntries(kept), HOME: folder, PI_CODING_AGENT_DIR: folder, PI_OFFLINE: "1" },
+    [Symbol.dispose]() {
+      process.off("exit", remove);
+      remove();
+    },
+  };
+}
