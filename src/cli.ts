@@ -1,4 +1,6 @@
-#!/usr/bin/env -S bun --no-env-file --config=/dev/null --no-install
+#!/usr/bin/env -S sh -c 'exec bun --no-env-file --config=/dev/null --no-install "$0" -- "$@"'
+// The flags keep Bun from running the current folder's bunfig.toml preload and loading its .env. Bun drops a `--`
+// that follows the script, so the line gives it one to drop, and the user's own survives.
 import { defineCommand } from "citty";
 import { description, version } from "../package.json";
 import { dispatch } from "./commands/dispatch.ts";

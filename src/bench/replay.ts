@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Tree } from "../config/tree.ts";
 import { mentions } from "../digest/names.ts";
 import { Failure } from "../failure.ts";
-import { piProgram, SAFE_BUN } from "../launcher/pi.ts";
+import { SAFE_BUN } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
 import { createSandbox } from "../launcher/sandbox.ts";
 import type { Reply, Served } from "../simulator/engine.ts";
@@ -13,6 +13,7 @@ import { CHARS_PER_TOKEN, readSeconds, type Speeds } from "../strata/speed.ts";
 import { type ChatRequest, textOf } from "../strata/wire.ts";
 import { afterPause, readCost, type TurnCost, wholeCost } from "./clock.ts";
 import type { Turn } from "./script.ts";
+import { stockPi } from "./stock.ts";
 
 export type Side = "stock" | "strataPi";
 
@@ -44,26 +45,9 @@ function kindOf({ messages, max_completion_tokens, tools }: ChatRequest, side: S
 }
 
 async function commandFor(side: Side, folder: string, baseUrl: string, { window, config }: Setup): Promise<string[]> {
-  if (side === "strataPi") {
-    await Bun.write(join(folder, "strata-pi.config.json"), JSON.stringify(config));
-    return [...SAFE_BUN, join(import.meta.dir, "..", "cli.ts"), "launch", "--base-url", baseUrl, "--"];
-  }
-  const model = { id: "local", reasoning: true, contextWindow: window, maxTokens: Math.min(32_768, window) };
-  const strata = {
-    baseUrl,
-    api: "openai-completions",
-    apiKey: "none",
-    compat: { supportsDeveloperRole: false },
-    models: [model],
-  };
-  await Bun.write(join(folder, "models.json"), JSON.stringify({ providers: { strata } }));
-  // pi's default reserve and kept tail do not fit a small window at all, so there it gets sizes that do.
-  const compaction =
-    window < 65_536
-      ? { reserveTokens: Math.floor(window / 4), keepRecentTokens: Math.floor((window * 6000) / 32_768) }
-      : {};
-  await Bun.write(join(folder, "settings.json"), JSON.stringify({ compaction }));
-  return [...piProgram(undefined, {}), "--model", "strata/local"];
+  if (side === "stock") return stockPi(folder, baseUrl, window);
+  await Bun.write(join(folder, "strata-pi.config.json"), JSON.stringify(config));
+  return [...SAFE_BUN, join(import.meta.dir, "..", "cli.ts"), "launch", "--base-url", baseUrl, "--"];
 }
 
 /** Takes one script through real pi and the simulator. When a run dies, its remaining turns are lost. */

@@ -14,6 +14,7 @@ const GLANCE_MS = 250;
 export async function standaloneRun(
   sources: Sources,
   isWanted: (loaded: Loaded) => boolean,
+  explainSkipped = skippedNotice,
 ): Promise<{ run: Run; loaded: Loaded }> {
   const notices: string[] = [];
   const loaded = await loadConfig({
@@ -22,7 +23,7 @@ export async function standaloneRun(
   });
   const { config, origins, agentDir } = loaded;
   const ours = loaded.skipped.filter((file) => /strata-pi\.config|ratel/.test(file));
-  notices.push(...loaded.warnings, ...(ours.length > 0 ? [skippedNotice(ours)] : []));
+  notices.push(...loaded.warnings, ...(ours.length > 0 ? [explainSkipped(ours)] : []));
 
   // With its last known models still listed, a server that is down gives an error instead of a switch to another provider.
   const file = pathsIn(agentDir).server;

@@ -47,7 +47,7 @@ function describe(plan: Plan, { config, agentDir }: Loaded, extension: string, s
   );
   const created = [paths.strata, extension].filter((file) => !existsSync(file)).map((file) => `  ${file} is created`);
   const shown = plan.command.map((arg, index) =>
-    plan.command[index - 1] === "--api-key" ? "[key]" : Bun.$.escape(arg),
+    plan.command[index - 1] === "--api-key" ? "[key]" : /^[\w./:=-]+$/.test(arg) ? arg : Bun.$.escape(arg),
   );
   return [
     `Server: ${config.strata.baseUrl}, ${config.strata.apiKey ? "with a key" : "no key"}, ${server.models.length} model(s)`,

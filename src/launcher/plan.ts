@@ -32,6 +32,12 @@ export interface Plan {
   writes: Wanted;
 }
 
+/** pi would take the `-5` of `--strata-priority -5` for another option. */
+function joinNegativePriority(args: string[]): string[] {
+  const at = args.findIndex((arg, index) => arg === "--strata-priority" && /^-\d+$/.test(args[index + 1] ?? ""));
+  return at < 0 ? args : args.toSpliced(at, 2, `${args[at]}=${args[at + 1]}`);
+}
+
 export function planLaunch({ sources, loaded, server, program, extension, exclusions, sessionDir }: Facts): Plan {
   const { config, origins, agentDir, trusted } = loaded;
   const model = findModel(server, config.strata.model);
@@ -56,7 +62,7 @@ export function planLaunch({ sources, loaded, server, program, extension, exclus
       // Without a model, pi would quietly take another provider's.
       ...(choosesModel ? [] : ["--model", `${PROVIDER}/${model.id}`]),
       ...(sessionDir ? ["--session-dir", sessionDir] : []),
-      ...piArgs,
+      ...joinNegativePriority(piArgs),
     ],
     env: {
       [RUN_VARIABLE]: JSON.stringify(run),

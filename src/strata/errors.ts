@@ -25,7 +25,7 @@ export function quote(text: string, apiKey: string | undefined): string {
 export function unreachable({ baseUrl, apiKey }: Connection, cause: unknown): StrataError {
   const root = (cause as Error).cause ?? cause;
   const isTimeout = /^(?:Timeout|Abort)Error$/.test((root as Error).name);
-  const reason = isTimeout ? "no answer in time" : (codeOf(root) ?? quote(messageOf(root), apiKey));
+  const reason = isTimeout ? "no answer in time" : codeOf(root) || quote(messageOf(root), apiKey);
   return new StrataError(
     "down",
     `Cannot reach Strata at ${baseUrl} (connection error: ${reason}). Start the server and wait for its model to load, ` +

@@ -9,11 +9,10 @@ interface Dispatcher {
   dispatch(options: object, handler: unknown): boolean;
 }
 
-/** Lifts the 300 s idle limit of either runtime, and keeps loopback away from `HTTP_PROXY`. */
+/** Lifts the 300 s idle limit and keeps loopback away from `HTTP_PROXY`, for Bun's fetch and the undici that pi installs. */
 function runtimeOptions(url: string): object {
-  if (process.versions.bun) return { timeout: false, ...(isLoopback(url) && { proxy: false }) };
   if (isLoopback(url)) {
-    // pi's dispatcher on Node reads this variable at each request.
+    // undici reads this variable at each request.
     const name = process.env.no_proxy ? "no_proxy" : "NO_PROXY";
     const hosts = new Set(process.env[name]?.split(",").filter(Boolean));
     if (!hosts.has("*")) process.env[name] = [...hosts.add(new URL(url).hostname)].join(",");
@@ -23,7 +22,7 @@ function runtimeOptions(url: string): object {
   const dispatcher: Dispatcher | undefined = shared && {
     dispatch: (options, handler) => shared.dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
   };
-  return { dispatcher };
+  return { dispatcher, timeout: false, ...(isLoopback(url) && { proxy: false }) };
 }
 
 /** A fetch that follows no redirect, waits until its signal fires, and refuses a reply past `limitBytes`. */

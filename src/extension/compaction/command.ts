@@ -21,8 +21,8 @@ export interface CommandContext extends Voice {
 /** What differs between pi and OMP. */
 export interface CommandHost<C> {
   name: string;
-  /** Why the host would not let us compact, if so. */
-  obstacle(): string | undefined;
+  /** What the host's own settings mean for us, if anything. */
+  remark(): string | undefined;
   compact(instructions: string | undefined, ctx: C): unknown;
   reset(): void;
   /** Returns the file, and the route that it now names. */
@@ -47,7 +47,7 @@ function status<C extends CommandContext>(settings: Settings, host: CommandHost<
   const { enabled, route, threshold, target, relace } = settings.config.compaction;
   const lines = [
     `Compaction in ${host.name}: ${enabled ? `enabled, route ${route}` : `disabled, so ${host.name} compacts by itself`}`,
-    host.obstacle(),
+    host.remark(),
   ];
   if (route === "relace")
     lines.push(`Relace: ${relace.endpoint}, ${relace.apiKey ? "key set" : "no key, so the digest is used"}`);

@@ -107,9 +107,9 @@ interface Draft {
   summary: string;
 }
 
-function draftOf(job: Job, needed?: number): Draft {
+function draftOf(job: Job, first?: Draft): Draft {
   const { session, instructions } = job;
-  const plan = planCut(session.items.slice(session.liveFrom), job, needed);
+  const plan = planCut(session.items.slice(session.liveFrom), job, first?.summary.length);
   const dropped = session.items.slice(0, session.liveFrom + plan.keepFrom);
   const staying = session.items.slice(dropped.length);
   const cut = staying.filter(({ id = "" }) => plan.shortened[id]);
@@ -120,11 +120,17 @@ function draftOf(job: Job, needed?: number): Draft {
   const focus = instructions
     ? [`The user asked to keep in view: ${oneLine(instructions, 1000)}`, ...passagesOn(dropped, instructions, 6)]
     : [];
-  const summary = digest({ dropped, kept, cut, maxChars: plan.summaryChars, focus });
+  const summary = digest({
+    dropped,
+    kept,
+    cut,
+    maxChars: Math.min((first?.plan ?? plan).summaryChars, plan.summaryLimit),
+    focus,
+  });
+  const draft = { plan, dropped, cut, firstKeptEntryId: kept[0]?.id, focus, summary };
   // Room that the digest has no use for goes to the latest messages.
-  if (!needed && job.config.route === "local" && summary.length < plan.summaryChars - SPARE_CHARS)
-    return draftOf(job, summary.length);
-  return { plan, dropped, cut, firstKeptEntryId: kept[0]?.id, focus, summary };
+  const hasSpareRoom = !first && job.config.route === "local" && summary.length < plan.summaryChars - SPARE_CHARS;
+  return hasSpareRoom ? draftOf(job, draft) : draft;
 }
 
 /** One compaction by the configured route, with the digest to fall back on. Undefined when it would free next to nothing. */

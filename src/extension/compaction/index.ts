@@ -34,7 +34,7 @@ export function registerCompaction(pi: ExtensionAPI, run: Run, signals: Signals,
 
   const host: CommandHost<ExtensionCommandContext> = {
     name: "pi",
-    obstacle: () =>
+    remark: () =>
       pi.getSettings().compaction?.enabled === false
         ? "Auto-compaction is off in pi's settings, so it runs only on request."
         : undefined,

@@ -6,8 +6,8 @@ import { errorText, quote } from "../../strata/errors.ts";
 import { authorization, directFetch, MEBIBYTE } from "../../strata/transport.ts";
 import type { ChatMessage } from "../../strata/wire.ts";
 
-const TIMEOUT_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 20_000;
+/** For all attempts together. OMP gives a handler 30 s. */
+const TIMEOUT_MS = 25_000;
 /** Retries by status, as Relace documents them. 0 stands for a connection that failed. */
 const RETRIES: Record<number, number> = { 0: 2, 429: 2, 500: 1, 502: 2, 503: 2, 504: 2 };
 const post = directFetch(32 * MEBIBYTE);
@@ -62,8 +62,8 @@ export async function askRelace(
     headers: { "content-type": "application/json", ...authorization(apiKey) },
     body: JSON.stringify(request),
   };
+  const [timeout, deadline] = [AbortSignal.timeout(TIMEOUT_MS), Date.now() + TIMEOUT_MS];
   for (let attempt = 0; ; attempt++) {
-    const timeout = AbortSignal.timeout(TIMEOUT_MS);
     const reply = await post(endpoint, { ...init, signal: signal ? AbortSignal.any([signal, timeout]) : timeout })
       .then(async (response) => ({ response, body: await response.text() }))
       .catch((error: unknown) => {
@@ -77,7 +77,7 @@ export async function askRelace(
     }
     const status = reply?.response.status ?? 0;
     const delay = retryDelay(reply?.response.headers.get("retry-after"), attempt);
-    if (attempt >= (RETRIES[status] ?? 0) || delay > LONGEST_RETRY_AFTER_MS) {
+    if (attempt >= (RETRIES[status] ?? 0) || Date.now() + delay > deadline) {
       throw new Failure(
         reply ? `it answered ${status}: ${quote(errorText(reply.body), apiKey)}` : `${endpoint} cannot be reached`,
       );

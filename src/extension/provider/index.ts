@@ -97,10 +97,7 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
     link.session.drop = true;
   });
   signals.on("sent", ({ kind, request }) => {
-    link.sent.set(kind, (link.sent.get(kind) ?? 0) + 1);
-    if (kind !== "main") return;
-    link.lastRequest = request;
-    link.session.drop = false;
+    link.record(kind, request);
     checkedAt = 0;
   });
 

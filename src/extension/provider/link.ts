@@ -7,6 +7,7 @@ import { findModel, type ServedModel, type Server } from "../../strata/models.ts
 import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
 import type { ChatRequest } from "../../strata/wire.ts";
 import { PRIORITY_VARIABLE, type Run } from "../run.ts";
+import type { RequestKind } from "../signals.ts";
 import type { SessionFields } from "./fields.ts";
 
 /** One session's tie to its server: what is served, and what the session sends with each request. */
@@ -34,6 +35,13 @@ export class Link {
 
   model(id: string): ServedModel | undefined {
     return this.run.server?.models.find((model) => model.id === id);
+  }
+
+  record(kind: RequestKind, request: ChatRequest): void {
+    this.sent.set(kind, (this.sent.get(kind) ?? 0) + 1);
+    if (kind !== "main") return;
+    this.lastRequest = request;
+    this.session.drop = false;
   }
 
   adopt(server: Server): Server {
