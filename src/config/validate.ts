@@ -1,4 +1,4 @@
-import { closest } from "fastest-levenshtein";
+import { closestMatch } from "leven";
 import * as v from "valibot";
 import { Failure } from "../failure.ts";
 import { oneLine } from "../terminal/text.ts";
@@ -27,7 +27,8 @@ function nearestKey(prefix: string, key: string, siblings: string[]): string {
   const misplaced = keysUnder(ConfigSchema as SchemaNode).filter(
     (known) => known.toLowerCase().split(".").at(-1) === key.toLowerCase(),
   );
-  return misplaced.length > 0 ? closest(prefix + key, misplaced) : prefix + closest(key.slice(0, 100), siblings);
+  const candidates = misplaced.length > 0 ? misplaced : siblings.map((sibling) => prefix + sibling);
+  return closestMatch(prefix + key.slice(0, 100), candidates) ?? "";
 }
 
 export interface Checked {

@@ -6,13 +6,15 @@ import { Failure } from "../failure.ts";
 const SOURCE = join(import.meta.dir, "..");
 const BUNDLED_FOLDERS = ["extension", "config", "digest", "search", "strata", "terminal"];
 
-/** That package's main file finds its parts at run time, which a bundle cannot follow. */
-const ESM_JSONC: Bun.BunPlugin = {
-  name: "jsonc-parser",
-  setup: (build) =>
-    void build.onResolve({ filter: /^jsonc-parser$/ }, () => ({
-      path: Bun.resolveSync("jsonc-parser/lib/esm/main.js", SOURCE),
-    })),
+/** jsonc-parser's main file finds its parts at run time, and ofetch's for Node brings 100 kB of polyfill. */
+const ENTRIES: Record<string, string> = { "jsonc-parser": "../esm/main.js", ofetch: "index.mjs" };
+const LEAN_ENTRIES: Bun.BunPlugin = {
+  name: "lean entries",
+  setup(build) {
+    build.onResolve({ filter: /^(jsonc-parser|ofetch)$/ }, ({ path }) => ({
+      path: join(Bun.resolveSync(path, SOURCE), "..", ENTRIES[path] as string),
+    }));
+  },
 };
 
 /** Named by a hash of all that goes into it, so a launch need not build it to find it. */
@@ -23,7 +25,8 @@ export function extensionFile(agentDir: string): string {
       .map((name) => join(folder, name)),
   );
   const hash = new Bun.CryptoHasher("sha256");
-  for (const file of ["../package.json", "failure.ts", ...files.sort()]) hash.update(readFileSync(join(SOURCE, file)));
+  for (const file of ["../package.json", "failure.ts", "launcher/bundle.ts", ...files.sort()])
+    hash.update(readFileSync(join(SOURCE, file)));
   return join(pathsIn(agentDir).own, `strata-pi-${hash.digest("hex").slice(0, 16)}.js`);
 }
 
@@ -34,9 +37,9 @@ export async function ensureExtension(file: string): Promise<void> {
     entrypoints: [join(SOURCE, "extension", "launched.ts")],
     target: "node",
     external: ["@earendil-works/*"],
-    minify: { whitespace: true, syntax: true },
+    minify: true,
     throw: false,
-    plugins: [ESM_JSONC],
+    plugins: [LEAN_ENTRIES],
   });
   const code = await outputs[0]?.text();
   if (!code) throw new Failure(`The extension could not be built (${logs[0]?.message}). Install strata-pi again.`);

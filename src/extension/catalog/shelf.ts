@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { closest } from "fastest-levenshtein";
+import { closestMatch } from "leven";
 import type { Config } from "../../config/schema.ts";
 import { codeOf } from "../../failure.ts";
 import { type Capability, createSearch, type Hit } from "../../search/capabilities.ts";
@@ -95,7 +95,8 @@ export class Shelf {
     if (tool) return `${tool.name} is a tool. ${this.usage(tool)}`;
     if (skill) return `${skill.name} is a skill. Load it with ${SKILL} ${JSON.stringify({ skillId: skill.name })}.`;
     const names = (wanted === "tool" ? this.tools : this.skills).map((entry) => entry.name);
-    const nearest = names.length > 0 ? ` The nearest name is ${oneLine(closest(name.slice(0, 100), names))}.` : "";
+    const nearest =
+      names.length > 0 ? ` The nearest name is ${oneLine(closestMatch(name.slice(0, 100), names) ?? "")}.` : "";
     return `There is no ${wanted} ${JSON.stringify(oneLine(name, 80))}.${nearest} To look for one, call ${SEARCH} {"query": "what you need"}.`;
   }
 

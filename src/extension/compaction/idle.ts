@@ -35,12 +35,12 @@ export class IdleTimer {
   #timer: NodeJS.Timeout | undefined;
   #isDue = false;
 
-  start(settings: Settings, model: ModelName, compactNow: () => void): void {
+  start(settings: Settings, model: ModelName, compactNow: () => void, canWait = true): void {
     this.stop();
     const seconds = idleSecondsFor(settings, model);
     if (seconds === 0) return;
     this.#timer = setTimeout(() => {
-      if (idleModeFor(settings, model) === "backgroundAuto") compactNow();
+      if (!canWait || idleModeFor(settings, model) === "backgroundAuto") compactNow();
       else this.#isDue = true;
     }, seconds * 1000).unref();
   }

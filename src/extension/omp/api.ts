@@ -8,6 +8,7 @@ import type { SlashCommand } from "../voice.ts";
 
 export interface OmpContext extends CommandContext {
   sessionManager: { getBranch(): Entry[]; getSessionId(): string };
+  mode: string;
   isIdle(): boolean;
   getSystemPrompt(): string[];
   compact(instructions?: string): Promise<void>;

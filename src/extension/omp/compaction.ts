@@ -58,7 +58,11 @@ export function registerCompaction(omp: Omp, run: Run, place: Place): void {
     if (isLarge && isOurs() && ctx.isIdle()) await ctx.compact().catch(() => {});
   }
   const idle = new IdleTimer();
-  omp.on("agent_end", (_event, ctx) => ctx.model && idle.start(run, ctx.model, () => void compactIfLarge(ctx)));
+  // Only OMP's terminal fires `input`, and a compaction at any later hook would abort the user's prompt.
+  omp.on(
+    "agent_end",
+    (_event, ctx) => ctx.model && idle.start(run, ctx.model, () => void compactIfLarge(ctx), ctx.mode === "tui"),
+  );
   omp.on("input", (_event, ctx) => (idle.stop() ? compactIfLarge(ctx) : undefined));
   omp.on("agent_start", () => void idle.stop());
   omp.on("session_shutdown", () => void idle.stop());
