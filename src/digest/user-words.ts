@@ -20,7 +20,7 @@ const RULE = new RegExp(
 );
 
 /** Lower is kept first. */
-const RANK = { rule: 0, firstOrLatest: 1, ruleInPaste: 2, typed: 3, proseAtEdge: 4, edge: 5, prose: 6, paste: 7 };
+const RANK = { rule: 0, firstOrLatest: 1, ruleInPaste: 2, typed: 3, routine: 4, edge: 5, prose: 6, paste: 7 };
 
 interface Passage {
   text: string;
@@ -29,47 +29,60 @@ interface Passage {
   kept?: boolean;
 }
 
-/** Mostly letters and spaces, where logs and code are full of digits and signs. */
+/** Starts with a word, as a sentence or a list item does, and is mostly words. Logs and code are not. */
 function isProse(text: string): boolean {
-  return text.length > 12 && text.replace(/[\p{L}\p{M} ,.'’、。，]+/gu, "").length < text.length * 0.12;
+  const tokens = text
+    .replace(/^\s*(?:[-*•]|\d{1,2}[.)]) /, "")
+    .replace(/`[^`]*`/g, "code")
+    .trim()
+    .split(/\s+/);
+  const words = tokens.map(
+    (token) => /^[("'*¿¡]*[\p{L}\p{M}][\p{L}\p{M}\p{P}]*$/u.test(token) && !/[_{}[\]]/.test(token),
+  );
+  return !/^\s{2}\s*[^-*•\d\s]/.test(text) && words[0] === true && words.filter(Boolean).length >= tokens.length * 0.6;
 }
+
+/** Lines that differ only in their numbers come from a program, or are routine. */
+const shapeOf = (text: string): string => text.trim().replace(/\d+/g, "0");
 
 /** Lines, and the sentences of a long line. Joined again they give the text back exactly. */
 function split(text: string): string[] {
+  if (text.length <= TYPED_CHARS) return [text];
   return text
     .split(/(?<=\n)(?!\n)/)
     .flatMap((line) => (line.length > LONGEST_PASSAGE ? line.split(/(?<=[.!?] |[。！？])/) : line))
     .flatMap((part) => (part.length > LONGEST_PASSAGE ? (part.match(/[\s\S]{1,300}/gu) ?? []) : part));
 }
 
-function passagesOf(text: string, message: number, isFirstOrLatest: boolean): Passage[] {
-  if (text.length <= TYPED_CHARS) {
-    return [{ text, message, rank: RULE.test(text) ? RANK.rule : isFirstOrLatest ? RANK.firstOrLatest : RANK.typed }];
-  }
-  const parts = split(text);
-  const shapes = parts.map((part) => part.replace(/\d+/g, "0"));
-  const repeats = Map.groupBy(shapes, (shape) => shape);
-  const proseShare = parts.filter(isProse).length / parts.length;
+function passagesOf(
+  parts: string[],
+  message: number,
+  isFirstOrLatest: boolean,
+  isRare: (part: string) => boolean,
+): Passage[] {
+  const length = sum(parts.map((part) => part.length));
+  const isTyped = parts.length === 1;
+  const prose = parts.map((part) => isRare(part) && (isTyped || isProse(part)));
+  const isAmongData = prose.filter(Boolean).length < parts.length * 0.1;
   let offset = 0;
-  return parts.map((part, index): Passage => {
-    const atEdge = offset < EDGE_CHARS || offset + part.length > text.length - EDGE_CHARS;
+  return parts.map((text, index): Passage => {
+    const atEdge = offset < EDGE_CHARS || offset + text.length > length - EDGE_CHARS;
     const inOpening = offset < 4 * EDGE_CHARS;
-    offset += part.length;
-    const isUnique = repeats.get(shapes[index] ?? "")?.length === 1;
-    const prose = isUnique && isProse(part);
-    const isRule = isUnique && RULE.test(part);
+    offset += text.length;
     const isOuter = index === 0 || index === parts.length - 1;
+    const isSentence = prose[index] === true;
+    const isRule = (isTyped || isRare(text)) && RULE.test(text);
     const applies: [boolean, number][] = [
-      [isRule && (isOuter || (atEdge && prose)), RANK.rule],
-      [isFirstOrLatest && (isOuter || (prose && (atEdge || inOpening))), RANK.firstOrLatest],
-      [isRule && (prose || atEdge), RANK.ruleInPaste],
+      [isRule && (isTyped || (isSentence && atEdge)), RANK.rule],
+      [isFirstOrLatest && (isOuter || (isSentence && (atEdge || inOpening))), RANK.firstOrLatest],
+      [isRule && (isSentence || isOuter), RANK.ruleInPaste],
       // A sentence among lines of logs or code was most likely typed.
-      [prose && (isOuter || proseShare < 0.1), RANK.typed],
-      [isRule || isOuter || (prose && atEdge), RANK.proseAtEdge],
-      [atEdge && isUnique, RANK.edge],
-      [prose, RANK.prose],
+      [isSentence && (isOuter || isAmongData), RANK.typed],
+      [isTyped || isRule || (isSentence && atEdge) || (isOuter && isProse(text)), RANK.routine],
+      [atEdge && isRare(text), RANK.edge],
+      [isSentence, RANK.prose],
     ];
-    return { text: part, message, rank: applies.find(([holds]) => holds)?.[1] ?? RANK.paste };
+    return { text, message, rank: applies.find(([holds]) => holds)?.[1] ?? RANK.paste };
   });
 }
 
@@ -97,15 +110,19 @@ export function userWords(items: Item[], usual: number, most: number): string[] 
   for (const item of items)
     if (item.message.role === "user" && !said.has(typedText(item))) said.set(typedText(item), item);
   said.delete("");
-  const messages = [...said].map(([text, { id }], index) => ({
+  const texts = [...said.keys()].map(split);
+  // The same rule said often is still one wording, and so still rare.
+  const wordings = Map.groupBy(new Set(texts.flat().map((part) => part.trim())), shapeOf);
+  const isRare = (part: string): boolean => (wordings.get(shapeOf(part))?.length ?? 0) <= 2;
+  const messages = [...said.values()].map(({ id }, index) => ({
     id,
-    passages: passagesOf(text, index, index === 0 || index >= said.size - LATEST_MESSAGES),
+    passages: passagesOf(texts[index] ?? [], index, index === 0 || index >= said.size - LATEST_MESSAGES, isRare),
   }));
 
-  // Of rules the shortest go first, which keeps the most. Of everything else, the newest.
-  const order = (a: Passage, b: Passage): number =>
-    a.rank - b.rank ||
-    (a.rank === RANK.rule || a.rank === RANK.ruleInPaste ? a.text.length - b.text.length : b.message - a.message);
+  // Of rules the shortest go first, which keeps the most. Of the rest, those nearest the session's end or start.
+  const place = ({ rank, text, message }: Passage): number =>
+    rank === RANK.rule || rank === RANK.ruleInPaste ? text.length : Math.min(said.size - message, 2 * message);
+  const order = (a: Passage, b: Passage): number => a.rank - b.rank || place(a) - place(b);
   const ranked = messages
     .flatMap(({ passages }) => passages)
     .filter(({ rank }) => rank < RANK.paste)
@@ -114,11 +131,13 @@ export function userWords(items: Item[], usual: number, most: number): string[] 
   const reserved = Math.min(most / 3, sum(ranked.filter(({ rank }) => rank === RANK.firstOrLatest).map(costOf)));
   const limits = [most - reserved, most, (usual + most) / 2, usual, usual, usual * 0.8, usual * 0.8];
   const started = new Set<number>();
+  const quoted = new Set<string>();
   let used = 0;
   for (const passage of ranked) {
     const cost = costOf(passage);
     const label = started.has(passage.message) || messages[passage.message]?.passages.length === 1 ? 0 : 50;
-    if (used + cost + label > (limits[passage.rank] ?? 0)) continue;
+    if (used + cost + label > (limits[passage.rank] ?? 0) || quoted.has(passage.text.trim())) continue;
+    quoted.add(passage.text.trim());
     used += cost + label;
     passage.kept = true;
     started.add(passage.message);

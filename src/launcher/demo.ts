@@ -2,7 +2,6 @@ import { join } from "node:path";
 import { startSimulator } from "../simulator/server.ts";
 import { standIns } from "../simulator/stand-ins.ts";
 import { TOUR_TOOLS, TOUR_WINDOW, tourGuide } from "../simulator/tour.ts";
-import { log } from "../terminal/log.ts";
 import { supervise } from "./exec.ts";
 import { launch } from "./launch.ts";
 import { createSandbox } from "./sandbox.ts";
@@ -13,10 +12,6 @@ export async function demo(piArgs: string[], dryRun: boolean): Promise<number> {
   const isWatched = process.stdin.isTTY && process.stdout.isTTY;
   const simulator = startSimulator({ context: TOUR_WINDOW, respond: tourGuide(), timeScale: isWatched ? 0.6 : 0 });
   try {
-    await log(
-      "info",
-      "This is a simulation: no GPU, no model, and none of your pi files. Type anything and press Enter to start the tour.",
-    );
     await Bun.write(join(sandbox.folder, "settings.json"), JSON.stringify({ quietStartup: true }));
     const tools = await standIns(sandbox.folder, TOUR_TOOLS);
     const opening = piArgs.length > 0 || isWatched ? piArgs : ["-p", "Why did the build fail?"];
@@ -26,7 +21,8 @@ export async function demo(piArgs: string[], dryRun: boolean): Promise<number> {
       flags: { baseUrl: simulator.baseUrl },
       piArgs: [...tools.args, "--no-approve", "--no-context-files", ...opening],
     };
-    return await launch(sources, { dryRun, start: supervise });
+    const greeting = `This is a simulation: no GPU, no model, and none of your pi files.${isWatched ? " Type anything and press Enter to start the tour." : ""}`;
+    return await launch(sources, { dryRun, start: supervise, greeting });
   } finally {
     await simulator.stop();
   }

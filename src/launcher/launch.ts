@@ -24,6 +24,7 @@ export interface LaunchOptions {
   start?: typeof become;
   /** The parent's trust in the project, for a child pi. */
   trusted?: boolean;
+  greeting?: string;
 }
 
 /** pi reads `sessionDir` from a project's settings before it asks about trust. */
@@ -71,7 +72,7 @@ async function clearStaleLocks(agentDir: string): Promise<void> {
 /** Returns pi's exit code, unless this process has become pi. */
 export async function launch(
   sources: Sources,
-  { dryRun, start = become, trusted }: LaunchOptions = {},
+  { dryRun, start = become, trusted, greeting }: LaunchOptions = {},
 ): Promise<number> {
   const { env, piArgs = [] } = sources;
   const isChild = trusted !== undefined;
@@ -83,6 +84,7 @@ export async function launch(
 
   const leftovers = findLeftovers(loaded, process.cwd());
   const notices = [
+    ...(greeting ? [greeting] : []),
     ...loaded.warnings,
     ...(skipped.length > 0 ? [skippedNotice(skipped)] : []),
     ...leftovers.map(
@@ -111,6 +113,7 @@ export async function launch(
     extension,
     exclusions,
     sessionDir: safeSessionDir(loaded, sources),
+    notices: process.stdin.isTTY && process.stdout.isTTY ? notices : [],
   });
   if (dryRun) {
     console.log(printable(describe(plan, loaded, extension, server)));

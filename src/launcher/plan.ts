@@ -22,6 +22,8 @@ export interface Facts {
   exclusions: string[];
   /** pi's own folder, when an untrusted project's settings could name another. */
   sessionDir: string | undefined;
+  /** What the launcher has said, to say again on pi's screen, which covers it. */
+  notices: string[];
 }
 
 export interface Plan {
@@ -38,7 +40,16 @@ function joinNegativePriority(args: string[]): string[] {
   return at < 0 ? args : args.toSpliced(at, 2, `${args[at]}=${args[at + 1]}`);
 }
 
-export function planLaunch({ sources, loaded, server, program, extension, exclusions, sessionDir }: Facts): Plan {
+export function planLaunch({
+  sources,
+  loaded,
+  server,
+  program,
+  extension,
+  exclusions,
+  sessionDir,
+  notices,
+}: Facts): Plan {
   const { config, origins, agentDir, trusted } = loaded;
   const model = findModel(server, config.strata.model);
   checkTarget(loaded, model.window);
@@ -51,7 +62,14 @@ export function planLaunch({ sources, loaded, server, program, extension, exclus
     script: join(SHIM_PATH, "pi"),
     ...(!config.pi.command && !trusted && { runtime: join(SHIMS, "bun") }),
   };
-  const run: Run = { config, origins, agentDir, server, notices: [], ...(process.platform !== "win32" && { child }) };
+  const run: Run = {
+    config,
+    origins,
+    agentDir,
+    server,
+    notices: has("-p", "--print", "--mode") ? [] : notices,
+    ...(process.platform !== "win32" && { child }),
+  };
   const parent: Parent = { cwd: sources.cwd, flags: { ...sources.flags, model: model.id }, trusted };
   return {
     model,

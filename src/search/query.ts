@@ -14,7 +14,7 @@ export function gramsOf(words: string[]): string[] {
 }
 
 const SYNONYMS = `find search look lookup locate query | get fetch retrieve show display view read obtain
-  | create add make new generate build write | delete remove erase drop clear | update edit modify change set
+  | create add make new generate build write open | delete remove erase drop clear | update edit modify change set
   | run execute start launch | stop kill cancel end | image picture photo screenshot | chart graph plot diagram
   | folder directory | buy purchase order shop | movie film | song music track | price cost | error bug failure exception
   | summary summarize overview | web internet online website site | email mail | book reserve reservation

@@ -5,7 +5,12 @@ export function parseAddress(typed: string): URL | undefined {
   const text = typed.trim();
   const url = URL.parse(text.includes("://") ? text : `http://${text}`);
   const isPlain =
-    url && /^https?:$/.test(url.protocol) && !url.username && !url.password && !/\s|^https?:?\/?\w*\/$/.test(text);
+    url &&
+    /^https?:$/.test(url.protocol) &&
+    !url.username &&
+    !url.password &&
+    !/\s/.test(text) &&
+    !/^https?$/.test(url.hostname);
   return isPlain ? url : undefined;
 }
 
