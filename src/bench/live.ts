@@ -7,7 +7,7 @@ import type { ChatMessage } from "../strata/wire.ts";
 import { log, progressLine } from "../terminal/log.ts";
 import { count } from "../terminal/text.ts";
 
-const SIZES = [256, 1024, 4096, 16_384, 49_152];
+const SIZES = [256, 1024, 4096, 16_384, 40_960];
 const WORDS = "the server reads each word of this plain text once and then keeps its state for later".split(" ");
 
 export interface Reading {

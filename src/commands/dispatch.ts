@@ -1,4 +1,4 @@
-import { parseArgs as tokenize } from "node:util";
+import { stripVTControlCharacters, parseArgs as tokenize } from "node:util";
 import { type ArgsDef, type CommandDef, type CommandMeta, renderUsage, runCommand } from "citty";
 import { UsageFailure } from "../failure.ts";
 
@@ -60,12 +60,11 @@ export async function dispatch(root: CommandDef, line: string[]): Promise<number
   }
   const { command, args, path } = await descend(root, line.slice(0, end), [name]);
   if (args.includes("--help") || args.includes("-h")) {
-    console.log(
-      await renderUsage(
-        command,
-        command === root ? undefined : { meta: { name: path.slice(0, -1).join(" "), version } },
-      ),
+    const usage = await renderUsage(
+      command,
+      command === root ? undefined : { meta: { name: path.slice(0, -1).join(" "), version } },
     );
+    console.log(process.stdout.isTTY ? usage : stripVTControlCharacters(usage));
     return 0;
   }
   const problem = usageProblem(command.args as ArgsDef, args);

@@ -64,6 +64,7 @@ export async function readData(file: string): Promise<Tree | undefined> {
   if (![".yaml", ".yml", ".toml"].includes(ending)) return readJson(file);
   const text = readText(file);
   if (text === undefined) return undefined;
+  if (text.split("\n").every((line) => /^\s*(#|$)/.test(line))) return {};
   const parser =
     ending === ".toml" ? (await import("confbox/toml")).parseTOML : (await import("confbox/yaml")).parseYAML;
   let value: unknown;

@@ -6,7 +6,7 @@ import { readJson } from "./files.ts";
 import { isIntact, type Ledger, readLedger, type Written } from "./ledger.ts";
 import type { Loaded } from "./load.ts";
 import { pathsIn } from "./paths.ts";
-import type { Edit } from "./save.ts";
+import { applyJsonEdits, type Edit, withLock, writeFile } from "./save.ts";
 import { isTree, type Tree, valueAt } from "./tree.ts";
 
 /** What a launch keeps up to date in pi's files. */
@@ -91,7 +91,7 @@ export function pendingWrites(agentDir: string, wanted: Wanted): Writes {
   };
 }
 
-/** Takes no lock and loads no writer when nothing has changed, which is nearly every launch. */
+/** Takes no lock when nothing has changed, which is nearly every launch. */
 export async function applyWrites(agentDir: string, wanted: Wanted): Promise<void> {
   const paths = pathsIn(agentDir);
   const pending = pendingWrites(agentDir, wanted);
@@ -102,21 +102,20 @@ export async function applyWrites(agentDir: string, wanted: Wanted): Promise<voi
   )
     return;
 
-  const { applyJsonEdits, withLock, writeFile } = await import("./save.ts");
-  const record = (ledger: Ledger): Promise<void> => writeFile(paths.ledger, `${JSON.stringify(ledger, null, 2)}\n`);
+  const record = (ledger: Ledger): void => writeFile(paths.ledger, `${JSON.stringify(ledger, null, 2)}\n`);
   await withLock(paths.settings, () =>
-    withLock(paths.strata, async () => {
+    withLock(paths.strata, () => {
       const [before, { strata, settings, ledger }] = [readLedger(paths.ledger), pendingWrites(agentDir, wanted)];
       // Old and new are both on record while the files change, so a kill at any point leaves ours known as ours.
-      await record({
+      record({
         version: 1,
         strata: [...before.strata, ...ledger.strata],
         settings: [...before.settings, ...ledger.settings],
       });
-      if (!existsSync(paths.strata)) await writeFile(paths.strata, "{}\n");
-      if (strata.length > 0) await applyJsonEdits(paths.strata, strata);
-      if (settings.length > 0) await applyJsonEdits(paths.settings, settings);
-      await record(ledger);
+      if (!existsSync(paths.strata)) writeFile(paths.strata, "{}\n");
+      if (strata.length > 0) applyJsonEdits(paths.strata, strata);
+      if (settings.length > 0) applyJsonEdits(paths.settings, settings);
+      record(ledger);
     }),
   );
 }

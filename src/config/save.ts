@@ -1,4 +1,16 @@
-import { mkdirSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import { codeOf, Failure, messageOf } from "../failure.ts";
@@ -26,25 +38,48 @@ function writeFailure(file: string, error: unknown): Failure {
   );
 }
 
-/** Atomic. Keeps the file's mode, and writes through a symlink. */
-export async function writeFile(file: string, text: string, mode?: number): Promise<void> {
+/**
+ * Atomic. Keeps the file's mode, and writes through a symlink. The usual libraries for this make one `write` call and
+ * ignore a short count, so on a full disk they put half a file in place.
+ */
+export function writeFile(file: string, text: string): void {
+  const existing = existsSync(file) ? statSync(file) : undefined;
+  const target = existing ? realpathSync(file) : file;
+  const draft = `${target}.${process.pid}.tmp`;
   try {
-    mkdirSync(dirname(file), { recursive: true });
-    (await import("atomically")).writeFileSync(file, text, { timeout: 200, ...(mode && { mode }) });
+    mkdirSync(dirname(target), { recursive: true });
+    writeFileSync(draft, text, { flush: true, mode: existing?.mode });
+    if (existing) chmodSync(draft, existing.mode);
+    renameSync(draft, target);
   } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
     throw writeFailure(file, error);
   }
 }
 
+/** pi needs its folder for locks and sessions, and meets a read-only or full one with a stack trace. */
+export function checkWritable(folder: string): void {
+  try {
+    accessSync(folder, constants.W_OK);
+    const { blocks, bavail } = statfsSync(folder);
+    if (blocks > 0 && bavail === 0) throw Object.assign(new Error(), { code: "ENOSPC" });
+  } catch (error) {
+    throw writeFailure(folder, error);
+  }
+}
+
 /** Holds the lock that pi itself takes on the file. A lock left by a killed process lapses in two seconds. */
-export async function withLock<T>(file: string, work: () => Promise<T>): Promise<T> {
+export async function withLock(file: string, work: () => unknown): Promise<void> {
   const { lock } = (await import("proper-lockfile")).default;
   const deadline = Date.now() + 15_000;
   for (;;) {
     try {
       mkdirSync(dirname(file), { recursive: true });
       const release = await lock(file, { realpath: false, stale: 2000, onCompromised: () => {} });
-      return await work().finally(() => release().catch(() => {}));
+      await Promise.resolve()
+        .then(work)
+        .finally(() => release().catch(() => {}));
+      return;
     } catch (error) {
       // The library's own retries would also wait out a read-only disk.
       if (codeOf(error) !== "ELOCKED" || Date.now() > deadline) throw writeFailure(file, error);
@@ -54,7 +89,7 @@ export async function withLock<T>(file: string, work: () => Promise<T>): Promise
 }
 
 /** Changes only the named keys: comments, order and line endings stay. The caller holds the lock. */
-export async function applyJsonEdits(file: string, edits: Edit[]): Promise<void> {
+export function applyJsonEdits(file: string, edits: Edit[]): void {
   const before = readText(file) ?? "";
   const formattingOptions = {
     insertSpaces: !/^\t/m.test(before),
@@ -71,7 +106,7 @@ export async function applyJsonEdits(file: string, edits: Edit[]): Promise<void>
   };
   const after = edits.reduce((text, { path, value }) => set(text, path, value), before);
   parseJson(file, after);
-  if (after !== before) await writeFile(file, before ? after : `${after}\n`);
+  if (after !== before) writeFile(file, before ? after : `${after}\n`);
 }
 
 export function saveJson(file: string, edits: Edit[]): Promise<void> {

@@ -68,10 +68,12 @@ export function check(source: string, data: Tree, spell: (key: string) => string
   if (!result.success) {
     const [issue] = result.issues;
     const key = v.getDotPath(issue) ?? "";
-    // An address can hold a password.
-    const shown = /apiKey|baseUrl|endpoint/.test(key)
-      ? ""
-      : `, not ${oneLine(JSON.stringify(issue.input) ?? "that", 60)}`;
+    // An address can hold a password, a misplaced section a key, and YAML's aliases a list without end.
+    const isShown =
+      !/^(strata|compaction|compaction\.relace)$|apiKey|baseUrl|endpoint/.test(key) && typeof issue.input !== "object";
+    const shown = isShown
+      ? `, not ${oneLine(typeof issue.input === "string" ? JSON.stringify(issue.input) : String(issue.input), 60)}`
+      : "";
     throw new Failure(`${source}: ${spell(key)} must be ${issue.message}${shown}.`);
   }
   const values = set.map((key) => [key, valueAt(result.output, key.split("."))]).filter(([, value]) => value !== "");

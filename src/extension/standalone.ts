@@ -39,7 +39,11 @@ export async function standaloneRun(
     return known;
   });
   if (server && JSON.stringify(server.models) !== JSON.stringify(known?.models)) {
-    await writeFile(file, JSON.stringify({ version: 1, baseUrl: config.strata.baseUrl, server })).catch(() => {});
+    try {
+      writeFile(file, JSON.stringify({ version: 1, baseUrl: config.strata.baseUrl, server }));
+    } catch (error) {
+      notices.push(messageOf(error));
+    }
   }
   return { run: { config, origins, agentDir, server, notices }, loaded };
 }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathsIn } from "../config/paths.ts";
+import { writeFile } from "../config/save.ts";
 import { Failure } from "../failure.ts";
 
 const SOURCE = join(import.meta.dir, "..");
@@ -43,5 +44,5 @@ export async function ensureExtension(file: string): Promise<void> {
   });
   const code = await outputs[0]?.text();
   if (!code) throw new Failure(`The extension could not be built (${logs[0]?.message}). Install strata-pi again.`);
-  await (await import("../config/save.ts")).writeFile(file, code);
+  writeFile(file, code);
 }

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
 import { applyWrites, pendingWrites } from "../config/mirror.ts";
 import { expandHome, pathsIn } from "../config/paths.ts";
+import { checkWritable, withLock } from "../config/save.ts";
 import { lastOf } from "../config/trust.ts";
 import { probe } from "../strata/client.ts";
 import { StrataError } from "../strata/errors.ts";
@@ -66,7 +67,7 @@ function describe(plan: Plan, { config, agentDir }: Loaded, extension: string, s
 async function clearStaleLocks(agentDir: string): Promise<void> {
   const { settings, trust, auth } = pathsIn(agentDir);
   const locked = [settings, trust, auth].filter((file) => existsSync(`${file}.lock`));
-  await Promise.all(locked.map(async (file) => (await import("../config/save.ts")).withLock(file, async () => {})));
+  await Promise.all(locked.map((file) => withLock(file, () => {})));
 }
 
 /** Returns pi's exit code, unless this process has become pi. */
@@ -121,6 +122,7 @@ export async function launch(
   }
   await applyWrites(agentDir, plan.writes);
   await ensureExtension(extension);
+  checkWritable(agentDir);
   await clearStaleLocks(agentDir);
   return start(plan.command, { ...env, ...plan.env });
 }

@@ -100,6 +100,11 @@ test.each([
   ["json", { extends: "./strata-pi.config.json" }, "Remove the loop"],
   ["json", '{\n"strata": { "apiKey": "sk-hush" "x": 1 } }', "does not parse at line 2"],
   ["yaml", "strata:\n  apiKey: sk-hush\n bad: [", "does not parse at line 3"],
+  [
+    "yaml",
+    `${Array.from({ length: 30 }, (_, n) => `a${n}: &a${n} [${Array(9).fill(n ? `*a${n - 1}` : "x")}]`).join("\n")}\nstrata: {model: *a29}`,
+    "strata.model must be text.",
+  ],
   ["toml", '[strata]\napiKey = "sk-hush', "does not parse at line 2"],
   ["ts", 'export default { strata: { apiKey: "sk-hush" ', "could not be run"],
   ["json", Buffer.from("\ufeff{}", "utf16le"), "is not UTF-8"],

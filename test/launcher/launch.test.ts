@@ -135,6 +135,19 @@ test("a folder that cannot be written gives the cause, not a stack", async () =>
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
+test("a write that is cut short, as on a full disk, leaves no half file", async () => {
+  const it = world();
+  const settings = { note: "x".repeat(20_000) };
+  it.write("settings.json", settings);
+  const { code, stderr } = await it.exec(
+    ["sh", "-c", 'trap "" XFSZ; ulimit -f 16; exec "$@"', "sh", ...it.cli, "--", "-p", "hi"],
+    { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
+  );
+  expect([code, it.json("settings.json")]).toEqual([1, settings]);
+  expect(stderr).toMatch(/Cannot write .*settings\.json/);
+  expect((await it.print()).stdout).toBe("ok\n");
+});
+
 test("a lock left by a killed process does not stop the next launch", async () => {
   const it = world();
   for (const name of ["settings.json.lock", "auth.json.lock", "strata.json.lock"]) mkdirSync(join(it.agent, name));

@@ -17,13 +17,16 @@ export interface Schema {
 
 const MAX_CHARS = 2000;
 
-function fieldsOf(schema: Schema, depth: number, noteChars: (isRequired: boolean) => number): string {
+/** The characters of a parameter's description to show. `brief` also leaves out the types of optional parameters. */
+const NOTE_CHARS = { brief: [0, 0], typed: [0, 0], usual: [60, 0], full: [160, 160] };
+type Detail = keyof typeof NOTE_CHARS;
+
+function fieldsOf(schema: Schema, depth: number, detail: Detail): string {
   const fields = Object.entries(schema.properties ?? {}).map(([name, field]) => {
     const isRequired = schema.required?.includes?.(name) ?? false;
-    const note =
-      field?.description && noteChars(isRequired) > 0
-        ? ` (${oneLine(String(field.description), noteChars(isRequired))})`
-        : "";
+    if (!isRequired && detail === "brief") return `${name}?`;
+    const chars = NOTE_CHARS[detail][isRequired ? 0 : 1];
+    const note = field?.description && chars ? ` (${oneLine(String(field.description), chars)})` : "";
     return `${name}${isRequired ? "" : "?"}: ${typeOf(field ?? {}, depth + 1)}${note}`;
   });
   return `{${fields.join(", ")}}`;
@@ -42,14 +45,11 @@ function typeOf(schema: Schema, depth: number): string {
   const options = schema.anyOf ?? schema.oneOf;
   if (Array.isArray(options)) return [...new Set(options.map((option) => typeOf(option, depth + 1)))].join("|");
   if (schema.type === "array") return `[${typeOf(schema.items ?? {}, depth + 1)}]`;
-  return schema.properties ? fieldsOf(schema, depth, () => 0) : [schema.type ?? "any"].flat().join("|");
+  return schema.properties ? fieldsOf(schema, depth, "typed") : [schema.type ?? "any"].flat().join("|");
 }
 
-/** `brief` has no notes on parameters, `usual` short ones on those required, and `full` on all. */
-export function signatureOf({ name, parameters }: ToolInfo, detail: "brief" | "usual" | "full"): string {
-  const noteChars = (isRequired: boolean): number =>
-    detail === "full" ? 160 : detail === "usual" && isRequired ? 60 : 0;
-  return oneLine(`${name} ${fieldsOf((parameters ?? {}) as Schema, 0, noteChars)}`, MAX_CHARS);
+export function signatureOf({ name, parameters }: ToolInfo, detail: Detail): string {
+  return oneLine(`${name} ${fieldsOf((parameters ?? {}) as Schema, 0, detail)}`, MAX_CHARS);
 }
 
 /** A call with a placeholder for each required parameter. */

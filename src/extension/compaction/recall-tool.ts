@@ -8,8 +8,7 @@ const PAGE_CHARS = 8000;
 export const recallTool: PlainTool<{ query?: string; id?: string }, CommandContext> = {
   name: RECALL_TOOL,
   label: "Recall",
-  description:
-    "Find anything said or output earlier in this session, even if compacted: search by query, or read by id.",
+  description: "Search earlier messages and output, even if compacted, or read one by id.",
   parameters: { type: "object", properties: { query: { type: "string" }, id: { type: "string" } } },
   async execute(_id, args, _signal, _onUpdate, ctx) {
     const { items } = readSession(ctx.sessionManager.getBranch() as Entry[]);

@@ -10,6 +10,7 @@ import {
 import { levelOf } from "../../config/thinking.ts";
 import { messageOf } from "../../failure.ts";
 import { overflowText, parseOverflow, quote } from "../../strata/errors.ts";
+import { tokensIn } from "../../strata/speed.ts";
 import type { ChatFrame, ChatRequest } from "../../strata/wire.ts";
 import type { Exchange, RequestKind, Signals } from "../signals.ts";
 import { fitCap, isSummaryRequest, maxTokensFor, withStrataFields } from "./fields.ts";
@@ -76,8 +77,11 @@ export function strataStream(link: Link, signals: Signals, delegate: Streamer): 
       chars = sizeOf(ours);
       const promptTokens = Math.ceil(chars / link.charsPerToken);
       const wanted = Math.min(options.maxTokens ?? Infinity, maxTokensFor(config, window));
-      // The estimate may be a little low, and a server that does not fit the cap itself refuses the request.
-      const cap = fitCap(wanted, Math.ceil(promptTokens * 1.02), window) ?? fitCap(wanted, promptTokens, window);
+      // The estimate may be a little low, and a server that does not fit the cap itself refuses the request. It may
+      // also be far too high after dense text, so only a prompt that is too long even as plain text is held back.
+      const cap =
+        fitCap(wanted, Math.ceil(promptTokens * 1.02), window) ??
+        fitCap(wanted, Math.min(promptTokens, tokensIn(chars)), window);
       ours.max_completion_tokens = cap ?? fail(new Error(overflowText({ promptTokens, window })));
       const request = ((await options.onPayload?.(ours, model)) ?? ours) as ChatRequest;
       exchange = { kind, request, context, promptTokens };
