@@ -13,6 +13,8 @@ export interface Message {
   /** The user ran it with `!!`: it is private. */
   excludeFromContext?: boolean;
   summary?: string;
+  /** What the user attached with `@` in OMP. */
+  files?: { path: string; content: string }[];
 }
 
 export interface Block {
@@ -53,6 +55,7 @@ export function valuesOf(value: unknown): string {
 
 /** What a message says, without its thinking or calls. */
 export function proseOf(message: Message): string {
+  if (message.files) return message.files.map(({ path, content }) => `${path}\n${content}`).join("\n");
   if (message.role === "bashExecution") return `$ ${message.command}\n${message.output ?? ""}`;
   return (
     message.summary ??
