@@ -10,7 +10,7 @@ import { chmodSync, mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { $ } from "bun";
-import { piProgram } from "../src/launcher/pi.ts";
+import { bundledPi } from "../src/launcher/pi.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 
@@ -47,8 +47,8 @@ for (const [kind, source] of [
 }
 
 const hosts = {
-  Bun: piProgram(undefined, {}),
-  ...(node && { Node: [node, piProgram(undefined, {}).at(-1) as string] }),
+  Bun: [process.execPath, bundledPi()],
+  ...(node && { Node: [node, bundledPi()] }),
 };
 if (hosts.Node) {
   const [command, config] = [join(sandbox.folder, "my own pi"), join(sandbox.folder, "own.json")];

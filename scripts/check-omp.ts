@@ -6,7 +6,6 @@
  */
 import assert from "node:assert/strict";
 import { join, resolve } from "node:path";
-import { SAFE_BUN } from "../src/launcher/pi.ts";
 import { Rpc } from "../src/launcher/rpc.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
 import type { Reply, Served } from "../src/simulator/engine.ts";
@@ -15,7 +14,7 @@ import { textOf } from "../src/strata/wire.ts";
 
 const cli = process.argv[2];
 assert(cli, "Usage: bun scripts/check-omp.ts PATH_TO_OMP_CLI_JS");
-const omp = [...SAFE_BUN, resolve(cli)];
+const omp = [process.execPath, resolve(cli)];
 const RULE = "Never push without asking.";
 const filler = (tag: string): string =>
   Array.from({ length: 400 }, (_, line) => `${tag} line ${line}`.padEnd(35, ".")).join("\n");

@@ -1,6 +1,5 @@
-#!/usr/bin/env -S sh -c 'exec bun --no-env-file --config=/dev/null --no-install "$0" -- "$@"'
-// The flags keep Bun from running the current folder's bunfig.toml preload and loading its .env. Bun drops a `--`
-// that follows the script, so the line gives it one to drop, and the user's own survives.
+#!/usr/bin/env -S sh -c 'f=$(realpath "$0"); exec bun --cwd=/ --no-env-file --config=/dev/null --no-install "${f%/*}/launcher/enter.ts" "$PWD" "$f" "$@"'
+// enter.ts says why Bun must not start in the user's folder.
 import { defineCommand } from "citty";
 import { description, version } from "../package.json";
 import { dispatch } from "./commands/dispatch.ts";

@@ -1,12 +1,18 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { piProgram } from "../src/launcher/pi.ts";
+import { bundledPi } from "../src/launcher/pi.ts";
 import { Rpc } from "../src/launcher/rpc.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 import { textOf } from "../src/strata/wire.ts";
 
 export const ROOT = resolve(import.meta.dir, "..");
+export const PI = [process.execPath, bundledPi()];
+export const PIXEL = {
+  type: "image",
+  mimeType: "image/png",
+  data: "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+};
 export const MODEL = "qwen3.8-flash-next-iq2_xs";
 export const SCRATCH = realpathSync(mkdtempSync(join(tmpdir(), "strata-pi test ")));
 export const VARIANTS = { q2: { id: "flash-q2", context: 65536 }, q3: { id: "flash-q3", context: 32768 } };
@@ -112,7 +118,7 @@ export function world(options = {}) {
     },
     run: (args, more) => it.exec([...cli, ...args], more),
     print: (prompt = "hi", ...piArgs) => it.run(["--", ...piArgs, "-p", prompt]),
-    plainPi: (...args) => it.exec([...piProgram(undefined, {}), ...args]),
+    plainPi: (...args) => it.exec([...PI, ...args]),
     /** A launch in RPC mode, or with `start` some other way to run pi. */
     async rpc(piArgs = [], start = [...cli, "--"]) {
       const pi = new Rpc([...start, "--mode", "rpc", ...piArgs], { cwd: project, env });

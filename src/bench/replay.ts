@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Tree } from "../config/tree.ts";
 import { mentions } from "../digest/names.ts";
 import { Failure } from "../failure.ts";
-import { SAFE_BUN } from "../launcher/pi.ts";
+import { onBun } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
 import { createSandbox } from "../launcher/sandbox.ts";
 import type { Reply, Served } from "../simulator/engine.ts";
@@ -47,7 +47,7 @@ function kindOf({ messages, max_completion_tokens, tools }: ChatRequest, side: S
 async function commandFor(side: Side, folder: string, baseUrl: string, { window, config }: Setup): Promise<string[]> {
   if (side === "stock") return stockPi(folder, baseUrl, window);
   await Bun.write(join(folder, "strata-pi.config.json"), JSON.stringify(config));
-  return [...SAFE_BUN, join(import.meta.dir, "..", "cli.ts"), "launch", "--base-url", baseUrl, "--"];
+  return [...onBun(join(import.meta.dir, "..", "cli.ts"), folder), "launch", "--base-url", baseUrl, "--"];
 }
 
 /** Takes one script through real pi and the simulator. When a run dies, its remaining turns are lost. */

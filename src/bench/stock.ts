@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { piProgram } from "../launcher/pi.ts";
+import { bundledPi } from "../launcher/pi.ts";
 
 /** Sets up the agent folder of a pi with no extension, and returns the command that runs it against the server. */
 export async function stockPi(folder: string, baseUrl: string, window: number): Promise<string[]> {
@@ -18,5 +18,5 @@ export async function stockPi(folder: string, baseUrl: string, window: number): 
       ? { reserveTokens: Math.floor(window / 4), keepRecentTokens: Math.floor((window * 6000) / 32_768) }
       : {};
   await Bun.write(join(folder, "settings.json"), JSON.stringify({ compaction }));
-  return [...piProgram(undefined, {}), "--model", "strata/local"];
+  return [process.execPath, bundledPi(), "--model", "strata/local"];
 }

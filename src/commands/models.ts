@@ -1,4 +1,5 @@
 import { defineCommand } from "citty";
+import { UsageFailure } from "../failure.ts";
 import { load, probe, unload } from "../strata/client.ts";
 import { findModel, labelOf, windowText } from "../strata/models.ts";
 import { log, progressLine } from "../terminal/log.ts";
@@ -40,6 +41,7 @@ const loadCommand = defineCommand({
   meta: { name: "load", description: "Load a model, or switch to a variant" },
   args: { variant: { type: "positional", description: "A variant or a model id" }, ...serverArgs },
   async run({ args }): Promise<void> {
+    if (args._.length > 1) throw new UsageFailure("The card holds one model, so name only one to load.");
     const { strata } = (await loadAndWarn(args)).config;
     const model = findModel(await probe(strata), args.variant);
     if (model.loaded) return log("success", `${labelOf(model)} is already loaded.`);

@@ -52,6 +52,13 @@ export function parseJson(file: string, text: string): Tree {
   throw syntaxFailure(file, text.slice(0, error.offset).split(/\r\n?|\n/).length, reason);
 }
 
+/** Whether pi, which takes neither comments nor trailing commas, can read the file. */
+export function isStrictJson(file: string): boolean {
+  const errors: ParseError[] = [];
+  parse(readText(file) ?? "", errors, { disallowComments: true, allowEmptyContent: true });
+  return errors.length === 0;
+}
+
 /** JSON with comments and trailing commas. Undefined when the file is absent. */
 export function readJson(file: string): Tree | undefined {
   const text = readText(file);
@@ -72,7 +79,7 @@ export async function readData(file: string): Promise<Tree | undefined> {
     value = parser(text);
   } catch (error) {
     const { line, mark } = error as { line?: number; mark?: { line: number } };
-    throw syntaxFailure(file, mark ? mark.line + 1 : line, messageOf(error).split(/\n| \(\d| "/)[0] ?? "");
+    throw syntaxFailure(file, mark ? mark.line + 1 : line, messageOf(error).split(/\n| \(\d| ["!]/)[0] ?? "");
   }
   return asTree(file, value);
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Failure, messageOf } from "../failure.ts";
 import { toBaseUrl } from "../strata/address.ts";
-import { readJson } from "./files.ts";
+import { isStrictJson, readJson } from "./files.ts";
 import { readLedger, withoutWritten } from "./ledger.ts";
 import { type Layer, merge, type Rank, type Settings } from "./merge.ts";
 import { configFilesIn, readConfigFile } from "./own-files.ts";
@@ -31,6 +31,7 @@ export interface Loaded extends Settings {
   skipped: string[];
   /** pi's global settings; undefined when the file does not parse. */
   piSettings: Tree | undefined;
+  piReadsSettings: boolean;
   warnings: string[];
 }
 
@@ -95,14 +96,15 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
   };
 
   const piSettings = readPiFile(paths.settings);
-  await add(
-    { source: paths.strata, rank: "saved" },
-    () => {
-      const { $schema: _, ...strata } = readJson(paths.strata) ?? {};
-      return existsSync(paths.strata) ? { strata: withoutWritten(strata, readLedger(paths.ledger).strata) } : undefined;
-    },
-    inSection,
-  );
+  const piReadsSettings = piSettings !== undefined && isStrictJson(paths.settings);
+  if (piSettings && !piReadsSettings)
+    warnings.push(
+      `${paths.settings} has a comment or a trailing comma, so pi ignores it. Remove them; it was left as it is.`,
+    );
+  const { $schema: _, apiKeyFor, ...strata } = (await attempt(() => readJson(paths.strata))) ?? {};
+  const ownValues = (): Tree | undefined =>
+    Object.keys(strata).length > 0 ? { strata: withoutWritten(strata, readLedger(paths.ledger).strata) } : undefined;
+  await add({ source: paths.strata, rank: "saved", keyFor: toBaseUrl(String(apiKeyFor ?? "")) }, ownValues, inSection);
   const login = readPiFile(paths.auth)?.strata;
   const keyFor = toBaseUrl(String(valueAt(login, ["env", "STRATA_BASE_URL"]) ?? ""));
   if (login)
@@ -160,7 +162,7 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
   ];
   const skipped = trusted ? [] : present.map((path) => path.slice(cwd.length + 1));
   const settings = (await attempt(() => merge(layers))) ?? merge(layers.map(withoutTarget));
-  return { ...settings, agentDir, layers, trusted, skipped, piSettings, warnings };
+  return { ...settings, agentDir, layers, trusted, skipped, piSettings, piReadsSettings, warnings };
 }
 
 function withoutTarget(layer: Layer): Layer {

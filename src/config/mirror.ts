@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { codeOf } from "../failure.ts";
 import type { Server } from "../strata/models.ts";
 import { answerRoom } from "./budget.ts";
 import { readJson } from "./files.ts";
@@ -22,11 +23,11 @@ export interface Writes {
   ledger: Ledger;
 }
 
-export function wantedBy({ layers, piSettings }: Loaded, server: Server): Wanted {
+export function wantedBy({ layers, piSettings, piReadsSettings }: Loaded, server: Server): Wanted {
   const values: Tree = Object.assign({}, ...layers.filter(({ rank }) => rank === "user").map((layer) => layer.values));
   const keeps = Number(valueAt(piSettings, ["compaction", "keepRecentTokens"]) ?? Infinity);
   const isOpen =
-    piSettings &&
+    piReadsSettings &&
     [["compaction"], ["compaction", "modelOverrides"]].every(
       (path) => valueAt(piSettings, path) === undefined || isTree(valueAt(piSettings, path)),
     );
@@ -91,8 +92,8 @@ export function pendingWrites(agentDir: string, wanted: Wanted): Writes {
   };
 }
 
-/** Takes no lock when nothing has changed, which is nearly every launch. */
-export async function applyWrites(agentDir: string, wanted: Wanted): Promise<void> {
+/** Takes no lock when nothing has changed, which is nearly every launch. Returns warnings. */
+export async function applyWrites(agentDir: string, wanted: Wanted): Promise<string[]> {
   const paths = pathsIn(agentDir);
   const pending = pendingWrites(agentDir, wanted);
   if (
@@ -100,9 +101,19 @@ export async function applyWrites(agentDir: string, wanted: Wanted): Promise<voi
     pending.strata.length + pending.settings.length === 0 &&
     isDeepStrictEqual(pending.ledger, readLedger(paths.ledger))
   )
-    return;
+    return [];
 
   const record = (ledger: Ledger): void => writeFile(paths.ledger, `${JSON.stringify(ledger, null, 2)}\n`);
+  const warnings: string[] = [];
+  /** A file may be read-only on purpose, as under Nix. The extension works without these values. */
+  const edit = (file: string, edits: Edit[]): void => {
+    try {
+      if (edits.length > 0) applyJsonEdits(file, edits);
+    } catch (error) {
+      if (!/^(EACCES|EPERM|EROFS)$/.test(codeOf((error as Error).cause) ?? "")) throw error;
+      warnings.push(`${file} is read-only, so it was not updated.`);
+    }
+  };
   await withLock(paths.settings, () =>
     withLock(paths.strata, () => {
       const [before, { strata, settings, ledger }] = [readLedger(paths.ledger), pendingWrites(agentDir, wanted)];
@@ -113,9 +124,10 @@ export async function applyWrites(agentDir: string, wanted: Wanted): Promise<voi
         settings: [...before.settings, ...ledger.settings],
       });
       if (!existsSync(paths.strata)) writeFile(paths.strata, "{}\n");
-      if (strata.length > 0) applyJsonEdits(paths.strata, strata);
-      if (settings.length > 0) applyJsonEdits(paths.settings, settings);
+      edit(paths.strata, strata);
+      edit(paths.settings, settings);
       record(ledger);
     }),
   );
+  return warnings;
 }

@@ -44,11 +44,15 @@ export async function readConfigFile(file: string): Promise<ConfigFile[]> {
     },
   }).catch((error: unknown) => {
     if (error instanceof Failure) throw error;
-    const reason = oneLine(
-      messageOf(error)
-        .split("\n")[0]
-        ?.replace(/(["'`])[^"'`]{12,}\1/g, "…") ?? "",
-    );
+    // The error's own words can quote a key.
+    const reason =
+      error instanceof ReferenceError
+        ? "it uses a name that is not defined, or text without quotes"
+        : oneLine(
+            messageOf(error)
+              .split("\n")[0]
+              ?.replace(/(["'`]).*/, "…") ?? "",
+          );
     throw new Failure(`${seen.at(-1) ?? file} could not be run: ${reason}. Correct it; it was left as it is.`);
   });
   if (layers.length === 0 || !layers.every(({ config }) => isTree(config))) {

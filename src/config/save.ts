@@ -3,7 +3,9 @@ import {
   chmodSync,
   constants,
   existsSync,
+  lstatSync,
   mkdirSync,
+  readlinkSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -11,11 +13,11 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
-import { applyEdits, modify } from "jsonc-parser";
+import { dirname, resolve } from "node:path";
+import { applyEdits, modify, parseTree } from "jsonc-parser";
 import { codeOf, Failure, messageOf } from "../failure.ts";
 import { parseJson, readText } from "./files.ts";
-import { isTree, valueAt } from "./tree.ts";
+import { isTree, type Tree, valueAt } from "./tree.ts";
 
 /** Undefined removes the key. */
 export interface Edit {
@@ -35,6 +37,7 @@ function writeFailure(file: string, error: unknown): Failure {
   if (error instanceof Failure) return error;
   return new Failure(
     `Cannot write ${file}: ${REMEDIES[codeOf(error) ?? ""] ?? messageOf(error)}. It was left as it is.`,
+    { cause: error },
   );
 }
 
@@ -44,7 +47,12 @@ function writeFailure(file: string, error: unknown): Failure {
  */
 export function writeFile(file: string, text: string): void {
   const existing = existsSync(file) ? statSync(file) : undefined;
-  const target = existing ? realpathSync(file) : file;
+  const isDangling =
+    !existing &&
+    existsSync(dirname(file)) &&
+    statSync(dirname(file)).isDirectory() &&
+    lstatSync(file, { throwIfNoEntry: false });
+  const target = existing ? realpathSync(file) : isDangling ? resolve(dirname(file), readlinkSync(file)) : file;
   const draft = `${target}.${process.pid}.tmp`;
   try {
     mkdirSync(dirname(target), { recursive: true });
@@ -97,12 +105,16 @@ export function applyJsonEdits(file: string, edits: Edit[]): void {
     eol: before.includes("\r\n") ? "\r\n" : "\n",
   };
   const set = (text: string, path: string[], value: unknown): string => {
-    const parent = valueAt(parseJson(file, text), path.slice(0, -1));
-    if (value === undefined && !isTree(parent)) return text;
-    const isLastKey = value === undefined && path.length > 1 && Object.keys(parent as object).join() === path.at(-1);
-    return isLastKey
-      ? set(text, path.slice(0, -1), undefined)
-      : applyEdits(text, modify(text, path, value, { formattingOptions }));
+    const [tree, above] = [parseJson(file, text), path.slice(0, -1)];
+    const parent = valueAt(tree, above);
+    if (value === undefined && valueAt(tree, path) === undefined) return text;
+    if (above.length > 0 && !isTree(parent)) return set(text, above, { [path.at(-1) as string]: value });
+    if (value !== undefined || Object.keys(parent as Tree).length > 1)
+      return applyEdits(text, modify(text, path, value, { formattingOptions }));
+    if (above.length > 0) return set(text, above, undefined);
+    // `modify` would leave the trailing comma of a file's only key behind.
+    const { offset = 0, length = 0 } = parseTree(text)?.children?.[0] ?? {};
+    return text.slice(0, offset).trimEnd() + text.slice(offset + length).replace(/^\s*,/, "");
   };
   const after = edits.reduce((text, { path, value }) => set(text, path, value), before);
   parseJson(file, after);

@@ -2,7 +2,7 @@ import { oneLine, printable } from "../terminal/text.ts";
 import { fit, fullTextOf, type Item, isShareable } from "./messages.ts";
 import { nameIndex } from "./name-index.ts";
 import { userWords } from "./user-words.ts";
-import { actionsIn, commandLines, conclusionLines, errorLines, filesOf, rootOf } from "./work.ts";
+import { actionsIn, commandLines, conclusionLines, errorLines, filesOf, outputLines, rootOf } from "./work.ts";
 
 export interface DigestInput {
   /** Everything before the kept messages, from the session's start. Never an earlier digest. */
@@ -14,6 +14,8 @@ export interface DigestInput {
   maxChars: number;
   /** Passages on a subject that the user asked to keep. */
   focus?: string[];
+  /** A briefing shorter than this is filled up with the latest tool output. */
+  fillChars?: number;
 }
 
 /** Shares of the budget. What a section leaves unused goes to the conclusions, and then to the index. */
@@ -49,7 +51,7 @@ export function rulesSection(dropped: Item[], maxChars: number): string {
 }
 
 /** A briefing of at most `maxChars` characters. The same input always gives the same text. */
-export function digest({ maxChars, focus = [], cut = [], ...input }: DigestInput): string {
+export function digest({ maxChars, focus = [], cut = [], fillChars = 0, ...input }: DigestInput): string {
   const dropped = input.dropped.filter(({ message }) => isShareable(message));
   const kept = input.kept.filter(({ message }) => isShareable(message));
   const everything = actionsIn([...dropped, ...kept]);
@@ -97,5 +99,9 @@ export function digest({ maxChars, focus = [], cut = [], ...input }: DigestInput
     shown,
     maxChars - text.length - title.length - 8,
   );
-  return (text + section(title, index)).slice(0, maxChars).toWellFormed();
+  const briefing = text + section(title, index);
+  const unused = Math.min(fillChars, maxChars) - briefing.length;
+  return (briefing + defuse(list("Tool output, latest last", outputLines(actions, root, unused), unused - 8)))
+    .slice(0, maxChars)
+    .toWellFormed();
 }

@@ -1,3 +1,4 @@
+import { wordsOf } from "../search/words.ts";
 import { type Item, proseOf, sum } from "./messages.ts";
 
 /** A message up to this long is taken as typed. A longer one may hold a paste, and is weighed a line at a time. */
@@ -5,16 +6,16 @@ const TYPED_CHARS = 700;
 /** How far into a long message, from either end, typed text usually reaches. */
 const EDGE_CHARS = 400;
 const LONGEST_PASSAGE = 700;
-const LATEST_MESSAGES = 3;
+const [LATEST_MESSAGES, RECENT_MESSAGES] = [3, 15];
 
 /** Words that mark a standing rule. They only raise a passage's rank: short and prose-like ones rank high in any language. */
 const RULE = new RegExp(
   [
-    String.raw`(?<![\p{L}])(?:never|always|must|don['’]?t|do not|should ?n['’o]+t|no more|only|avoid|unless|without|rules?|remember|important|from now on|make sure|forbidden|prefer`,
-    "nunca|siempre|sempre|jam[aá]is?|jamás|toujours|interdit|ne \\S+ pas|règle|regla|regra|regola|não|prohibido|mai|vietato",
+    String.raw`(?<![\p{L}])(?:never|always|must|don['’]?t|do not|should ?n['’o]+t|no more|only|avoid|unless|without|rules?|remember|important|from now on|make sure|forbidden|prefer|stop \w+ing|^no [a-z]|you (?:may|can now)|(?:is|are|'re) allowed|after all|any ?more`,
+    "nunca|siempre|sempre|jam[aá]is?|jamás|toujours|interdit|ne \\S+ pas|règle|regla|regra|regola|não|prohibido|mai|vietato|soha|mindig|älä|aina|niciodată",
     "nie|niemals|immer|nicht|keine?|regel|nooit|altijd|niet|aldrig|alltid|nigdy|zawsze|nikdy|vždy|asla|her zaman|sakın|jangan|selalu|không|luôn|đừng",
     String.raw`никогда|всегда|нельзя|не|правило|ніколи|завжди|ποτέ|πάντα|لا|دائما|أبدا|هرگز|אל|תמיד|कभी|हमेशा|मत)(?![\p{L}])`,
-    "不要|不得|不能|不准|禁止|必须|必須|务必|永远|始终|一律|规则|ないで|ないこと|必ず|絶対|常に|ルール|절대|항상|반드시|금지|규칙|지 ?마|말고|말 것|ห้าม|ต้อง",
+    "别|不要|不得|不能|不准|禁止|必须|必須|务必|永远|始终|一律|规则|ないで|ないこと|必ず|絶対|常に|ルール|절대|항상|반드시|금지|규칙|지 ?마|말고|말 것|ห้าม|ต้อง",
   ].join("|"),
   "iu",
 );
@@ -107,37 +108,58 @@ function typedText(item: Item): string {
  */
 export function userWords(items: Item[], usual: number, most: number): string[] {
   const said = new Map<string, Item>();
-  for (const item of items)
-    if (item.message.role === "user" && !said.has(typedText(item))) said.set(typedText(item), item);
+  for (const item of items.filter(({ message }) => message.role === "user")) {
+    // A message said again counts where it was last said: it may bring back a rule that was lifted in between.
+    said.delete(typedText(item));
+    said.set(typedText(item), item);
+  }
   said.delete("");
   const texts = [...said.keys()].map(split);
   // The same rule said often is still one wording, and so still rare.
   const wordings = Map.groupBy(new Set(texts.flat().map((part) => part.trim())), shapeOf);
-  const isRare = (part: string): boolean => (wordings.get(shapeOf(part))?.length ?? 0) <= 2;
+  const isRare = (part: string): boolean => (wordings.get(shapeOf(part))?.length ?? 0) <= (isProse(part) ? 20 : 2);
   const messages = [...said.values()].map(({ id }, index) => ({
     id,
     passages: passagesOf(texts[index] ?? [], index, index === 0 || index >= said.size - LATEST_MESSAGES, isRare),
   }));
 
-  // Of rules the shortest go first, which keeps the most. Of the rest, those nearest the session's end or start.
-  const place = ({ rank, text, message }: Passage): number =>
-    rank === RANK.rule || rank === RANK.ruleInPaste ? text.length : Math.min(said.size - message, 2 * message);
-  const order = (a: Passage, b: Passage): number => a.rank - b.rank || place(a) - place(b);
+  // Rules go shortest first, which keeps the most. So does other text, but later if its words are the user's usual ones,
+  // and sooner if it is recent.
+  const vocabulary = [...said.keys()].map((text) => new Set(wordsOf(text.slice(0, TYPED_CHARS))));
+  const uses = Map.groupBy(
+    vocabulary.flatMap((words) => [...words]),
+    (word) => word,
+  );
+  const usualness = vocabulary.map(
+    (words) => sum([...words].map((word) => (uses.get(word)?.length ?? 1) - 1)) / (words.size || 1) / said.size,
+  );
+  const place = ({ rank, text, message }: Passage): number => {
+    if (rank === RANK.rule || rank === RANK.ruleInPaste) return text.length;
+    return (
+      (text.length + 60) * (1 + 10 * (usualness[message] ?? 0)) * Math.min(1, (said.size - message) / RECENT_MESSAGES)
+    );
+  };
+  const order = (a: Passage, b: Passage): number => a.rank - b.rank || place(a) - place(b) || b.message - a.message;
   const ranked = messages
     .flatMap(({ passages }) => passages)
     .filter(({ rank }) => rank < RANK.paste)
     .sort(order);
   const costOf = ({ text }: Passage): number => text.length + 2 * text.split("\n").length + 6;
   const reserved = Math.min(most / 3, sum(ranked.filter(({ rank }) => rank === RANK.firstOrLatest).map(costOf)));
-  const limits = [most - reserved, most, (usual + most) / 2, usual, usual, usual * 0.8, usual * 0.8];
+  const limits = [most - reserved, most, (usual + most) / 2, (2 * usual + most) / 3, usual, usual * 0.8, usual * 0.8];
   const started = new Set<number>();
-  const quoted = new Set<string>();
+  /** By text, the message that a passage was quoted from. Another message need not repeat it. */
+  const quoted = new Map<string, number>();
   let used = 0;
   for (const passage of ranked) {
     const cost = costOf(passage);
     const label = started.has(passage.message) || messages[passage.message]?.passages.length === 1 ? 0 : 50;
-    if (used + cost + label > (limits[passage.rank] ?? 0) || quoted.has(passage.text.trim())) continue;
-    quoted.add(passage.text.trim());
+    if (
+      used + cost + label > (limits[passage.rank] ?? 0) ||
+      (quoted.get(passage.text.trim()) ?? passage.message) !== passage.message
+    )
+      continue;
+    quoted.set(passage.text.trim(), passage.message);
     used += cost + label;
     passage.kept = true;
     started.add(passage.message);

@@ -104,6 +104,16 @@ export function* commandLines(actions: Action[], root: string): Generator<string
   }
 }
 
+/** The start and end of the latest results, sharing `budget` characters. */
+export function* outputLines(actions: Action[], root: string, budget: number): Generator<string> {
+  const chars = Math.max(200, Math.floor(budget / Math.min(actions.length, 20)) - 160);
+  for (const action of actions) {
+    const { id, message } = action.result ?? {};
+    if (message)
+      yield `- ${callText(action, root, 80)} (recall id ${id}) → ${JSON.stringify(oneLine(clip(proseOf(message), chars), chars))}`;
+  }
+}
+
 /** Recent failures that no later attempt at the same call put right. */
 export function* errorLines(actions: Action[], inTail: number, root: string): Generator<string> {
   const recent = actions.slice(0, inTail + 15);

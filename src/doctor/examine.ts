@@ -1,6 +1,7 @@
 import { type Loaded, loadConfig, type Sources } from "../config/load.ts";
 import { isTree } from "../config/tree.ts";
 import { messageOf } from "../failure.ts";
+import { withoutKeys } from "../launcher/pi-args.ts";
 import { probe } from "../strata/client.ts";
 import { findModel } from "../strata/models.ts";
 import { printable } from "../terminal/text.ts";
@@ -8,6 +9,7 @@ import { type Finding, failWith, ok } from "./finding.ts";
 import { checkBun, checkExtension, checkPi } from "./program-checks.ts";
 import { checkModel, checkServer, checkWindow } from "./server-checks.ts";
 import {
+  checkFolder,
   checkLayers,
   checkModelsFile,
   checkOldExtensions,
@@ -28,9 +30,7 @@ function effectiveValues({ config, origins }: Loaded): Examination["config"] {
   const walk = (value: unknown, key: string): [string, Examination["config"][string]][] => {
     if (isTree(value) && !origins[key] && Object.keys(value).length > 0)
       return Object.entries(value).flatMap(([name, inner]) => walk(inner, `${key}.${name}`));
-    const masked = Array.isArray(value)
-      ? value.map((arg, index) => (value[index - 1] === "--api-key" ? "[set]" : arg))
-      : value;
+    const masked = key === "pi.args" ? withoutKeys(value as string[]) : value;
     return value === undefined
       ? []
       : [[key, { value: key.endsWith("apiKey") ? "[set]" : masked, source: origins[key]?.source ?? "default" }]];
@@ -58,6 +58,7 @@ export async function examine(sources: Sources): Promise<Examination> {
   await run("config", () => checkLayers(loaded));
   await run("pi", () => checkPi(loaded));
   await run("extension", () => checkExtension(loaded));
+  await run("folder", () => checkFolder(loaded));
   await run("trust", () => checkTrust(loaded));
   await run("proxy", () => checkProxy(loaded, sources.env));
   const server = await probe(loaded.config.strata).catch(

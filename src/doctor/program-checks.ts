@@ -20,7 +20,7 @@ export function checkBun(): Finding {
 
 export function checkPi({ config }: Loaded): Finding {
   using sandbox = createSandbox();
-  const { stdout, stderr } = Bun.spawnSync([...piProgram(config.pi.command, process.env), "--version"], {
+  const { stdout, stderr } = Bun.spawnSync([...piProgram(config.pi.command, sandbox.folder), "--version"], {
     cwd: sandbox.folder,
     env: sandbox.env,
     timeout: PATIENCE_MS,
@@ -49,7 +49,7 @@ export async function checkExtension({ config, origins }: Loaded): Promise<Findi
     agentDir: sandbox.folder,
     notices: [],
   };
-  const command = [...piProgram(config.pi.command, process.env), "--mode", "rpc", "--no-session", "-e", file];
+  const command = [...piProgram(config.pi.command, sandbox.folder), "--mode", "rpc", "--no-session", "-e", file];
   await using pi = new Rpc(command, {
     cwd: sandbox.folder,
     env: { ...sandbox.env, [RUN_VARIABLE]: JSON.stringify(run) },

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { answerRoom } from "../config/budget.ts";
 import { readJson } from "../config/files.ts";
 import { type Loaded, skippedNotice } from "../config/load.ts";
 import { pathsIn } from "../config/paths.ts";
+import { checkWritable } from "../config/save.ts";
 import { valueAt } from "../config/tree.ts";
 import { findLeftovers } from "../launcher/leftovers.ts";
 import { isLoopback } from "../strata/address.ts";
@@ -16,6 +18,12 @@ export function checkLayers({ layers, warnings }: Loaded): Finding[] {
     ok("config", `Layers, lowest first: ${sources.join(", ")}`),
     ...warnings.map((warning) => failWith("config", warning)),
   ];
+}
+
+export function checkFolder({ agentDir }: Loaded): Finding {
+  if (!existsSync(agentDir)) return ok("folder", `The first launch creates ${agentDir}.`);
+  checkWritable(agentDir);
+  return ok("folder", `${agentDir} is writable.`);
 }
 
 export function checkTrust({ trusted, skipped }: Loaded): Finding {

@@ -11,7 +11,7 @@ import { say } from "./voice.ts";
 
 export function register(pi: ExtensionAPI, run: Run): void {
   const signals: Signals = new EventEmitter();
-  const prompt = new Prompt(pi, signals);
+  const prompt = new Prompt(pi, run, signals);
   pi.on("session_start", (_event, ctx) => {
     for (const notice of run.notices.splice(0)) say(ctx, notice, "warning");
   });

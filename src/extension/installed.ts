@@ -16,8 +16,8 @@ export default async function installed(pi: ExtensionAPI): Promise<void> {
     (named.length > 0 ? named : [piSettings?.defaultProvider]).some((name) => String(name).split("/")[0] === PROVIDER),
   );
   if (run.server)
-    await applyWrites(run.agentDir, wantedBy(loaded, run.server)).catch((error: Error) =>
-      run.notices.push(error.message),
+    run.notices.push(
+      ...(await applyWrites(run.agentDir, wantedBy(loaded, run.server)).catch((error: Error) => [error.message])),
     );
   register(pi, run);
 }

@@ -1,32 +1,26 @@
-import {
-  type Context,
-  getCurrentSystemMessage,
-  getCurrentSystemPrompt,
-  getCurrentTools,
-  type Tool,
-} from "@earendil-works/pi-ai";
+import { type Context, getCurrentSystemMessage, getCurrentSystemPrompt, getCurrentTools } from "@earendil-works/pi-ai";
 import {
   type ContextEvent,
   convertToLlm,
   type ExtensionAPI,
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
+import { corrections, type Head, headMemory, type Lesson, lessonFrom } from "./head-memory.ts";
+import type { Run } from "./run.ts";
 import type { Signals } from "./signals.ts";
 
-/** What stands in front of the conversation. */
-export interface Head {
-  systemPrompt: string;
-  tools: Tool[];
-}
+export type Messages = ContextEvent["messages"];
 
-/** How a feature changes the prompt. The feature applies the same change to real turns. */
+/** How a feature changes the prompt. */
 export interface Shaper {
   /** Brings pi's own idea of the prompt up to date. Called between runs. */
   refresh?(ctx: ExtensionContext): void;
+  /** Foresees a change that the feature makes to real turns through pi. */
   head?(head: Head): Head;
   /** The characters that the head would gain at a compaction now. */
   growth?(ctx: ExtensionContext): number;
-  messages?(messages: ContextEvent["messages"], ctx: ExtensionContext): ContextEvent["messages"];
+  /** Applied here to real turns too. The list holds pi's system messages. */
+  messages?(messages: Messages, ctx: ExtensionContext): Messages;
 }
 
 const PI_SECTIONS = new Set([
@@ -46,27 +40,39 @@ const TOOL_BLOCK_CHARS = 900;
 /** The one owner of the prompt: it can say, between turns, what the next request will start with. */
 export class Prompt {
   readonly #pi: ExtensionAPI;
+  readonly #agentDir: string;
   readonly #shapers: Shaper[] = [];
-  #foreseen = "";
-  /** The last real head, which holds other extensions' changes, and what we had foreseen for it. */
-  #last: { foreseen: string; actual: Head } | undefined;
+  /** From the last real turn. */
+  #last: { lesson: Lesson; actual: Head } | undefined;
+  /** From the first warm-up. */
+  #start: { foreseen: Head; memory: ReturnType<typeof headMemory> } | undefined;
 
-  constructor(pi: ExtensionAPI, signals: Signals) {
+  constructor(pi: ExtensionAPI, { agentDir }: Run, signals: Signals) {
     this.#pi = pi;
+    this.#agentDir = agentDir;
+    let foreseen: Head = { systemPrompt: "", tools: [] };
     pi.on("before_agent_start", (_event, ctx) => {
-      this.#foreseen = JSON.stringify(this.#foresee(ctx));
+      foreseen = this.#foresee(ctx, this.#messages(ctx));
     });
+    pi.on("context_with_system", ({ messages }, ctx) => ({ messages: this.#shape(messages, ctx) }));
     signals.on("sent", ({ kind, context: { messages } }) => {
       if (kind !== "main") return;
-      this.#last = {
-        foreseen: this.#foreseen,
-        actual: { systemPrompt: getCurrentSystemPrompt(messages), tools: getCurrentTools(messages) },
-      };
+      const actual = { systemPrompt: getCurrentSystemPrompt(messages), tools: getCurrentTools(messages) };
+      if (!this.#last) this.#start?.memory.learn(lessonFrom(this.#start.foreseen, actual), this.#start.foreseen);
+      this.#last = { lesson: lessonFrom(foreseen, actual), actual };
     });
   }
 
   add(shaper: Shaper): void {
     this.#shapers.push(shaper);
+  }
+
+  #shape(messages: Messages, ctx: ExtensionContext): Messages {
+    return this.#shapers.reduce((shaped, shaper) => shaper.messages?.(shaped, ctx) ?? shaped, messages);
+  }
+
+  #messages(ctx: ExtensionContext): Context["messages"] {
+    return convertToLlm(this.#shape(ctx.sessionManager.buildSessionProjection().messages, ctx));
   }
 
   #current(ctx: ExtensionContext): Head {
@@ -81,14 +87,19 @@ export class Prompt {
     });
   }
 
-  #foresee(ctx: ExtensionContext): Head {
+  /** Other extensions add their sections as a run starts. The session's messages hold the last ones. */
+  #foresee(ctx: ExtensionContext, messages: Context["messages"]): Head {
     for (const shaper of this.#shapers) shaper.refresh?.(ctx);
-    return this.#current(ctx);
+    const { systemPrompt, tools } = this.#current(ctx);
+    const added = Object.entries(getCurrentSystemMessage(messages)?.sections ?? {}).filter(
+      ([name]) => !PI_SECTIONS.has(name),
+    );
+    return { systemPrompt: [systemPrompt, ...added.map(([, text]) => text)].join("\n\n"), tools };
   }
 
   /** The size of the system text and the declared tools. */
   fixedChars(ctx: ExtensionContext): number {
-    const { systemPrompt, tools } = ctx.isIdle() ? this.#foresee(ctx) : this.#current(ctx);
+    const { systemPrompt, tools } = ctx.isIdle() ? this.#foresee(ctx, []) : this.#current(ctx);
     return systemPrompt.length + JSON.stringify(tools).length + TOOL_BLOCK_CHARS;
   }
 
@@ -98,21 +109,14 @@ export class Prompt {
 
   /** The next request, up to its new messages. */
   next(ctx: ExtensionContext): Context {
-    const all = ctx.sessionManager.buildSessionProjection().messages;
-    const conversation = this.#shapers.reduce(
-      (messages, shaper) => shaper.messages?.(messages, ctx) ?? messages,
-      all.filter(({ role }) => role !== "system"),
-    );
-    const messages = convertToLlm(conversation);
-    const head = ctx.isIdle() ? this.#foresee(ctx) : undefined;
-    if (this.#last && (!head || this.#last.foreseen === JSON.stringify(head)))
-      return { ...this.#last.actual, messages };
-    const { systemPrompt, tools } = head ?? this.#current(ctx);
-    // Other extensions add their sections as a run starts. The session remembers the last ones.
-    const sections = Object.entries(getCurrentSystemMessage(convertToLlm(all))?.sections ?? {});
-    const added = sections
-      .filter(([name]) => !PI_SECTIONS.has(name) && !systemPrompt.includes(`<${name}>`))
-      .map(([, text]) => text);
-    return { systemPrompt: [systemPrompt, ...added].join("\n\n"), tools, messages };
+    const all = this.#messages(ctx);
+    const messages = all.filter(({ role }) => role !== "system");
+    if (this.#last && !ctx.isIdle()) return { ...this.#last.actual, messages };
+    const foreseen = this.#foresee(ctx, all);
+    if (this.#last) return { ...foreseen, ...corrections(this.#last.lesson, foreseen), messages };
+    // Tools that connect after the start are already in the memory of the last start.
+    if (this.#start?.foreseen.systemPrompt !== foreseen.systemPrompt)
+      this.#start = { foreseen, memory: headMemory(this.#agentDir, ctx.cwd) };
+    return { ...foreseen, ...corrections(this.#start.memory.known, this.#start.foreseen), messages };
   }
 }

@@ -3,8 +3,8 @@ import type { Server } from "../strata/models.ts";
 
 /** The launcher hands one run's settings to the generated extension as JSON in this variable. */
 export const RUN_VARIABLE = "STRATA_PI_RUN";
-/** The session's priority, which a child pi inherits. */
-export const PRIORITY_VARIABLE = "STRATA_PI_PRIORITY";
+/** The session's priority and model, which a child pi inherits. */
+export const [PRIORITY_VARIABLE, MODEL_VARIABLE] = ["STRATA_PI_PRIORITY", "STRATA_PI_MODEL"];
 /** Where the generated extension keeps the run, for a reload and so that an installed copy stands back. */
 export const LAUNCHED = Symbol.for("strata-pi.launched");
 
@@ -14,6 +14,8 @@ export interface Run extends Settings {
   agentDir: string;
   /** What the server served when last asked. */
   server?: Server | undefined;
+  /** The launcher chose the model, because the user named none. */
+  modelIsDefault?: boolean;
   /** To show once the session has started. */
   notices: string[];
   /** Stand-ins for `process.argv[1]` and `process.execPath`, which extensions use to start a child pi. */

@@ -24,4 +24,6 @@ export type Signals = EventEmitter<{
   /** The server has loaded the selected model. */
   ready: [];
   compacted: [];
+  /** pi's tools have changed. */
+  retooled: [];
 }>;

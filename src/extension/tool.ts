@@ -1,5 +1,11 @@
+export interface Image {
+  type: "image";
+  data: string;
+  mimeType: string;
+}
+
 export interface TextResult {
-  content: { type: "text"; text: string }[];
+  content: ({ type: "text"; text: string } | Image)[];
   details: unknown;
 }
 

@@ -34,6 +34,9 @@ export function extensionFile(agentDir: string): string {
 /** One file for Node or Bun. pi supplies its own packages. */
 export async function ensureExtension(file: string): Promise<void> {
   if (existsSync(file)) return;
+  // The bundler resolves even its entry through the tsconfig.json of the current folder, which may be a stranger's.
+  const cwd = process.cwd();
+  process.chdir(SOURCE);
   const { outputs, logs } = await Bun.build({
     entrypoints: [join(SOURCE, "extension", "launched.ts")],
     target: "node",
@@ -41,7 +44,7 @@ export async function ensureExtension(file: string): Promise<void> {
     minify: true,
     throw: false,
     plugins: [LEAN_ENTRIES],
-  });
+  }).finally(() => process.chdir(cwd));
   const code = await outputs[0]?.text();
   if (!code) throw new Failure(`The extension could not be built (${logs[0]?.message}). Install strata-pi again.`);
   writeFile(file, code);

@@ -1,3 +1,4 @@
+import { MODEL_VARIABLE } from "../extension/run.ts";
 import { exitWith } from "../terminal/exit.ts";
 import { launch } from "./launch.ts";
 import { PARENT_VARIABLE, type Parent } from "./plan.ts";
@@ -5,5 +6,8 @@ import { PARENT_VARIABLE, type Parent } from "./plan.ts";
 // The entry of a child pi: it launches again as its parent did, with the child's own arguments.
 await exitWith(() => {
   const { cwd, flags = {}, trusted }: Parent = JSON.parse(process.env[PARENT_VARIABLE] ?? "");
-  return launch({ cwd, flags, env: process.env, piArgs: process.argv.slice(2) }, { trusted });
+  return launch(
+    { cwd, flags: { ...flags, model: process.env[MODEL_VARIABLE] }, env: process.env, piArgs: process.argv.slice(2) },
+    { trusted },
+  );
 });

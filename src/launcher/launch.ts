@@ -1,23 +1,21 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
-import { applyWrites, pendingWrites } from "../config/mirror.ts";
+import { applyWrites } from "../config/mirror.ts";
 import { expandHome, pathsIn } from "../config/paths.ts";
 import { checkWritable, withLock } from "../config/save.ts";
 import { lastOf } from "../config/trust.ts";
 import { probe } from "../strata/client.ts";
 import { StrataError } from "../strata/errors.ts";
-import type { Server } from "../strata/models.ts";
 import { log } from "../terminal/log.ts";
-import { count, printable } from "../terminal/text.ts";
+import { printable } from "../terminal/text.ts";
 import { ensureExtension, extensionFile } from "./bundle.ts";
+import { commandText, planText } from "./dry-run.ts";
 import { become } from "./exec.ts";
 import { argsWithout, findLeftovers } from "./leftovers.ts";
 import { piProgram } from "./pi.ts";
-import { type Plan, planLaunch } from "./plan.ts";
-
-/** pi takes these only as its first argument, and they need no model. */
-const PI_COMMANDS = /^(install|remove|uninstall|update|list|config|auth|mcp|--version|-v|--help|-h)$/;
+import { isPiCommand } from "./pi-args.ts";
+import { type Facts, planLaunch } from "./plan.ts";
 
 export interface LaunchOptions {
   dryRun?: boolean;
@@ -29,38 +27,18 @@ export interface LaunchOptions {
 }
 
 /** pi reads `sessionDir` from a project's settings before it asks about trust. */
-function safeSessionDir({ trusted, agentDir, piSettings }: Loaded, { env }: Sources): string | undefined {
+function safeSessionDir({ trusted, agentDir, piSettings }: Loaded, sources: Sources): string | undefined {
   const cwd = process.cwd();
-  if (trusted || env.PI_CODING_AGENT_SESSION_DIR || !existsSync(join(cwd, ".pi", "settings.json"))) return undefined;
+  if (
+    (trusted && cwd === sources.cwd) ||
+    sources.env.PI_CODING_AGENT_SESSION_DIR ||
+    !existsSync(join(cwd, ".pi", "settings.json"))
+  )
+    return undefined;
   const chosen = piSettings?.sessionDir;
   return typeof chosen === "string"
     ? resolve(expandHome(chosen))
     : join(agentDir, "sessions", `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);
-}
-
-function describe(plan: Plan, { config, agentDir }: Loaded, extension: string, server: Server): string {
-  const paths = pathsIn(agentDir);
-  const pending = pendingWrites(agentDir, plan.writes);
-  const edits = (["strata", "settings"] as const).flatMap((file) =>
-    pending[file].map(
-      ({ path, value }) =>
-        `  ${paths[file]}: ${path.join(".")} ${value === undefined ? "is removed" : `= ${JSON.stringify(value)}`}`,
-    ),
-  );
-  const created = [paths.strata, extension].filter((file) => !existsSync(file)).map((file) => `  ${file} is created`);
-  const shown = plan.command.map((arg, index) =>
-    plan.command[index - 1] === "--api-key" ? "[key]" : /^[\w./:=-]+$/.test(arg) ? arg : Bun.$.escape(arg),
-  );
-  return [
-    `Server: ${config.strata.baseUrl}, ${config.strata.apiKey ? "with a key" : "no key"}, ${server.models.length} model(s)`,
-    `Model: strata/${plan.model.id}, window ${count(plan.model.window)} tokens`,
-    `Compaction: route ${config.compaction.route}, threshold ${config.compaction.threshold}, target ${config.compaction.target}`,
-    `Writes:${edits.length + created.length === 0 ? " none" : ""}`,
-    ...created,
-    ...edits,
-    `Sets: ${Object.keys(plan.env).join(", ")}`,
-    `Runs: ${shown.join(" ")}`,
-  ].join("\n");
 }
 
 /** pi gives up on a lock that a killed pi left behind, for ten seconds. Taking it once clears it. */
@@ -68,6 +46,11 @@ async function clearStaleLocks(agentDir: string): Promise<void> {
   const { settings, trust, auth } = pathsIn(agentDir);
   const locked = [settings, trust, auth].filter((file) => existsSync(`${file}.lock`));
   await Promise.all(locked.map((file) => withLock(file, () => {})));
+}
+
+function show(text: string): number {
+  console.log(printable(text));
+  return 0;
 }
 
 /** Returns pi's exit code, unless this process has become pi. */
@@ -80,8 +63,9 @@ export async function launch(
   const inherited = isChild && !lastOf(piArgs, "--no-approve", "-na") ? [trusted ? "--approve" : "--no-approve"] : [];
   const loaded = await loadConfig({ ...sources, piArgs: [...piArgs, ...inherited] });
   const { config, agentDir, skipped } = loaded;
-  const program = piProgram(config.pi.command, env);
-  if (PI_COMMANDS.test(piArgs[0] ?? "") && !dryRun) return start([...program, ...piArgs], env);
+  const program = piProgram(config.pi.command, process.cwd());
+  if (isPiCommand(piArgs))
+    return dryRun ? show(commandText([...program, ...piArgs])) : start([...program, ...piArgs], env);
 
   const leftovers = findLeftovers(loaded, process.cwd());
   const notices = [
@@ -105,22 +89,15 @@ export async function launch(
   const server = await probing;
   if (!server) return launch(sources, { start });
 
-  const exclusions = await argsWithout(leftovers, loaded, process.cwd());
-  const plan = planLaunch({
-    sources,
-    loaded,
-    server,
-    program,
-    extension,
-    exclusions,
+  const facts: Facts = {
+    ...{ sources, loaded, server, program, extension },
+    exclusions: await argsWithout(leftovers, loaded, process.cwd()),
     sessionDir: safeSessionDir(loaded, sources),
     notices: process.stdin.isTTY && process.stdout.isTTY ? notices : [],
-  });
-  if (dryRun) {
-    console.log(printable(describe(plan, loaded, extension, server)));
-    return 0;
-  }
-  await applyWrites(agentDir, plan.writes);
+  };
+  const plan = planLaunch(facts);
+  if (dryRun) return show(planText(plan, facts));
+  for (const warning of await applyWrites(agentDir, plan.writes)) await log("warn", warning);
   await ensureExtension(extension);
   checkWritable(agentDir);
   await clearStaleLocks(agentDir);

@@ -3,13 +3,28 @@ import { delimiter, join } from "node:path";
 import { expandHome } from "../config/paths.ts";
 import { Failure } from "../failure.ts";
 
-export const PI_PACKAGE = "@earendil-works/pi-coding-agent";
+const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 export const SHIMS = join(import.meta.dir, "shims");
 /** Holds the `pi` that a launch puts first on the PATH, for child processes. */
 export const SHIM_PATH = join(SHIMS, "path");
 
-/** Bun would otherwise run the current folder's bunfig.toml preload, load its .env, and fetch missing packages. */
-export const SAFE_BUN = [process.execPath, "--no-env-file", `--config=${devNull}`, "--no-install"];
+/** Runs a script on this Bun in `cwd`, obeying none of that folder's files. */
+export function onBun(script: string, cwd: string): string[] {
+  return [
+    process.execPath,
+    "--cwd=/",
+    "--no-env-file",
+    `--config=${devNull}`,
+    "--no-install",
+    join(import.meta.dir, "enter.ts"),
+    cwd,
+    script,
+  ];
+}
+
+export function bundledPi(): string {
+  return join(Bun.resolveSync(PI_PACKAGE, import.meta.dir), "..", "bundle", "cli.js");
+}
 
 export function withoutShims(path = ""): string {
   return path
@@ -19,9 +34,9 @@ export function withoutShims(path = ""): string {
 }
 
 /** The program and arguments that start pi. An entry file is run directly, so no shell or `.cmd` shim is involved. */
-export function piProgram(command: string | undefined, env: NodeJS.ProcessEnv): string[] {
-  if (!command) return [...SAFE_BUN, join(Bun.resolveSync(PI_PACKAGE, import.meta.dir), "..", "bundle", "cli.js")];
-  const program = Bun.which(expandHome(command), { PATH: withoutShims(env.PATH) });
+export function piProgram(command: string | undefined, cwd: string): string[] {
+  if (!command) return onBun(bundledPi(), cwd);
+  const program = Bun.which(expandHome(command), { PATH: withoutShims(process.env.PATH) });
   if (program) return [program];
   throw new Failure(
     `pi.command is "${command}", which is not a program that can be run. Give its path, and put arguments in pi.args.`,

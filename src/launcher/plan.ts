@@ -6,6 +6,7 @@ import { lastOf } from "../config/trust.ts";
 import { PROVIDER, RUN_VARIABLE, type Run } from "../extension/run.ts";
 import { findModel, type ServedModel, type Server } from "../strata/models.ts";
 import { SHIM_PATH, SHIMS, withoutShims } from "./pi.ts";
+import { choosesModel, spelledForPi } from "./pi-args.ts";
 
 /** How a child pi finds the launch that it came from. Holds no key. */
 export const PARENT_VARIABLE = "STRATA_PI_PARENT";
@@ -34,43 +35,27 @@ export interface Plan {
   writes: Wanted;
 }
 
-/** pi would take the `-5` of `--strata-priority -5` for another option. */
-function joinNegativePriority(args: string[]): string[] {
-  const at = args.findIndex((arg, index) => arg === "--strata-priority" && /^-\d+$/.test(args[index + 1] ?? ""));
-  return at < 0 ? args : args.toSpliced(at, 2, `${args[at]}=${args[at + 1]}`);
-}
-
-export function planLaunch({
-  sources,
-  loaded,
-  server,
-  program,
-  extension,
-  exclusions,
-  sessionDir,
-  notices,
-}: Facts): Plan {
+export function planLaunch(facts: Facts): Plan {
+  const { sources, loaded, server, program, extension, exclusions, sessionDir, notices } = facts;
   const { config, origins, agentDir, trusted } = loaded;
   const model = findModel(server, config.strata.model);
   checkTarget(loaded, model.window);
   const piArgs = [...config.pi.args, ...(sources.piArgs ?? [])];
   const has = (...flags: string[]): boolean => lastOf(piArgs, ...flags) !== undefined;
-  const choosesModel =
-    has("--model") || (has("--provider") && piArgs[piArgs.lastIndexOf("--provider") + 1] !== PROVIDER);
-
   const child = {
     script: join(SHIM_PATH, "pi"),
-    ...(!config.pi.command && !trusted && { runtime: join(SHIMS, "bun") }),
+    ...(!config.pi.command && { runtime: join(SHIMS, "bun") }),
   };
   const run: Run = {
     config,
     origins,
     agentDir,
     server,
+    modelIsDefault: !config.strata.model && !choosesModel(piArgs),
     notices: has("-p", "--print", "--mode") ? [] : notices,
     ...(process.platform !== "win32" && { child }),
   };
-  const parent: Parent = { cwd: sources.cwd, flags: { ...sources.flags, model: model.id }, trusted };
+  const parent: Parent = { cwd: sources.cwd, flags: sources.flags ?? {}, trusted };
   return {
     model,
     command: [
@@ -78,15 +63,15 @@ export function planLaunch({
       ...["-e", extension],
       ...(has("--no-extensions", "-ne") ? [] : exclusions),
       // Without a model, pi would quietly take another provider's.
-      ...(choosesModel ? [] : ["--model", `${PROVIDER}/${model.id}`]),
+      ...(choosesModel(piArgs) ? [] : ["--model", `${PROVIDER}/${model.id}`]),
       ...(sessionDir ? ["--session-dir", sessionDir] : []),
-      ...joinNegativePriority(piArgs),
+      ...spelledForPi(piArgs, server),
     ],
     env: {
       [RUN_VARIABLE]: JSON.stringify(run),
       [PARENT_VARIABLE]: JSON.stringify(parent),
       STRATA_PI_BUN: process.execPath,
-      STRATA_PI_CHILD: join(import.meta.dir, "child.ts"),
+      STRATA_PI_LAUNCHER: import.meta.dir,
       PI_CODING_AGENT_DIR: agentDir,
       PATH: [SHIM_PATH, withoutShims(sources.env.PATH)].join(delimiter),
       // The bundled pi is upgraded with strata-pi, not by `pi update`.

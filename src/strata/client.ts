@@ -25,6 +25,12 @@ async function call<T>(connection: Connection, path: string, timeoutMs: number, 
     });
   const text = response._data ?? "";
   if (response.status === 404 && !body) throw notStrata(connection, `it has no ${path}`);
+  if (!response.ok && /^\s*</.test(text) && !body) {
+    const isGateway = response.status >= 502 && response.status <= 504;
+    throw isGateway
+      ? unreachable(connection, `a proxy answered ${response.status}`)
+      : notStrata(connection, `${path} is a web page (${response.status})`);
+  }
   if (!response.ok) throw refusal(connection, response.status, text);
   try {
     return Object(JSON.parse(text)) as T;

@@ -52,7 +52,9 @@ export function refusal(connection: Connection, status: number, body: string): S
   const said = quote(errorText(body), apiKey);
   if (status === 401) {
     const cause = apiKey ? "refused the API key" : "needs an API key, and none is set for this address";
-    const remedy = "Set STRATA_API_KEY, or apiKey in the strata section of your config, or use /login in pi.";
+    const remedy =
+      "Set STRATA_API_KEY, or apiKey in the strata section of your config, or use /login in pi. " +
+      "A key goes only to an address that you set yourself: --base-url confirms one that a project names.";
     return new StrataError("key", `Strata at ${baseUrl} ${cause} (401). ${remedy}`);
   }
   if (status === 403) {

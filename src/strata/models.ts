@@ -82,10 +82,14 @@ export function labelOf(model: ServedModel): string {
   return model.variant ?? model.id;
 }
 
-/** By id, variant or alias. Without a name, the active model. */
+/** By id, variant or alias. */
+export function modelNamed({ models }: Server, name: string): ServedModel | undefined {
+  return models.find((model) => [model.id, model.variant, ...model.aliases].includes(name.replace(/^strata\//, "")));
+}
+
+/** Without a name, the active model. */
 export function findModel(server: Server, name: string = server.activeId): ServedModel {
-  const wanted = name.replace(/^strata\//, "");
-  const found = server.models.find((model) => [model.id, model.variant, ...model.aliases].includes(wanted));
+  const found = modelNamed(server, name);
   if (found) return found;
   const known = server.models.map((model) => (model.variant ? `${model.variant} (${model.id})` : model.id)).join(", ");
   const lead = server.switches ? "It has" : "This server has no variants; it serves only";

@@ -164,3 +164,24 @@ test("any cut keeps the latest message, parts no result from its call, and leave
     }),
   );
 });
+
+test("a rule that was lifted and brought back ends as a rule, and look-alike rules all stay", () => {
+  const ports = [5432, 6379, 9000].map((port) => `Never bind port ${port}.`);
+  const text = digestOf([
+    user(`${log(1, 50)}\n${ports.join("\n")}\n${log(2, 50)}`),
+    ...["Do not push.", "You may push now.", "Do not push."].map(user),
+  ]);
+  expect(text.match(/^> \D.*(?:push|bind).*/gm)).toEqual(
+    [...ports, "You may push now.", "Do not push."].map((line) => `> ${line}`),
+  );
+});
+
+test("a rule with no telling word outlasts routine requests", () => {
+  const things = ["header", "footer", "sidebar", "modal", "table", "form", "chart", "menu", "badge", "tooltip"];
+  const routine = things.flatMap((a) =>
+    things.map((b) => user(`Please move the ${a} next to the ${b} and fix its spacing.`)),
+  );
+  expect(digestOf([routine.slice(0, 40), user("Ei kommentteja koodiin."), routine.slice(40)], 6000)).toContain(
+    "Ei kommentteja koodiin.",
+  );
+});

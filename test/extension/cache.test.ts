@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
+import { join } from "node:path";
 import { readingText } from "../../src/extension/cache/progress.ts";
-import { call, filler, heavy, until, VARIANTS, world } from "../world.ts";
+import { call, filler, heavy, lastText, until, VARIANTS, world } from "../world.ts";
 
 const fresh = ({ promptTokens, cachedTokens }) => promptTokens - cachedTokens;
 
@@ -113,3 +114,51 @@ test("a change of effort is warned of (W3), and each costly miss gets one line w
     expect.stringContaining("the server lost it"),
   ]);
 });
+
+/** A real MCP server, and a way to let it connect and wait until its tool can be found. */
+function withMcp(it, exposure) {
+  heavy(it);
+  const args = [join(import.meta.dir, "mcp-server.ts"), join(it.agent, "go")];
+  it.write("mcp.json", { mcpServers: { desk: { command: process.execPath, args, exposure } } });
+  return async (pi) => {
+    it.write("go", "");
+    await until(async () => (await pi.command("/catalog search support ticket")).includes("lookup_ticket"));
+  };
+}
+
+test.each(["codemode", "deferred"])(
+  "an MCP server that connects between two turns costs no re-read (K6): %s",
+  async (exposure) => {
+    const it = world();
+    const connect = withMcp(it, exposure);
+    const pi = await it.rpc();
+    await pi.prompt(filler("a", 5000));
+    await connect(pi);
+    it.replies.push(call("invoke_tool", { toolId: "mcp__desk__lookup_ticket" }));
+    await pi.prompt("two");
+    expect(lastText(it.last())).toContain("Ticket 7 is open.");
+    for (const turn of it.turns().slice(1)) expect(fresh(turn)).toBeLessThan(300);
+  },
+);
+
+test.each(["codemode", "direct"])(
+  "with an MCP server, a later start and a resume warm the right prompt: %s",
+  async (exposure) => {
+    const it = world();
+    const connect = withMcp(it, exposure);
+    const firstTurn = async (args) => {
+      it.engine.forget();
+      const before = it.warmUps().length;
+      const pi = await it.rpc(args);
+      await until(() => it.warmUps().length > before);
+      await connect(pi);
+      await Bun.sleep(400);
+      await pi.prompt("hi");
+      await pi.close();
+      return fresh(it.last());
+    };
+    await firstTurn([]);
+    expect(await firstTurn([])).toBeLessThan(20);
+    expect(await firstTurn(["--continue"])).toBeLessThan(20);
+  },
+);

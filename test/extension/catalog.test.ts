@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import fc from "fast-check";
-import { call, filler, heavy, lastText, toolNames, until, world } from "../world.ts";
+import { call, filler, heavy, lastText, PIXEL, toolNames, until, world } from "../world.ts";
 
 const CORE = ["bash", "edit", "read", "recall", "write"];
 const WITH_GATEWAY = [...CORE, "get_skill_content", "invoke_tool", "search_capabilities"].sort();
@@ -101,11 +101,10 @@ test("a permission handler sees the real name and arguments, and its denial hold
 
 test("invoke_tool passes on images, errors and cancellation", async () => {
   const it = heavyWorld({ vision: true });
-  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
   it.extension(
     "more",
     `const add = (name, execute) => pi.registerTool({ name, description: name, parameters: { type: "object" }, execute });
-    add("snap", async () => ({ content: [{ type: "image", data: "${pixel}", mimeType: "image/png" }] }));
+    add("snap", async () => ({ content: [{ type: "image", data: "${PIXEL.data}", mimeType: "image/png" }] }));
     add("boom", async () => { throw new Error("It broke."); });
     add("hang", (_id, _args, signal) => new Promise((_, reject) => signal.addEventListener("abort", () => reject(new Error("Stopped.")))));`,
   );

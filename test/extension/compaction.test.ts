@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { call, filler, lastText, MODEL, until, world } from "../world.ts";
+import { call, filler, lastText, MODEL, PIXEL, until, world } from "../world.ts";
 
 const RULE = "Never commit or push without asking me first.";
 const dump = (tag, tokens) => ({ name: tag, result: filler(tag, tokens) });
@@ -283,4 +283,43 @@ test("a compaction entry of format 1 opens whole", async () => {
   expect(it.last().prompt).toMatch(
     /stored preface[\s\S]*stored question[\s\S]*stored answer[\s\S]*kept line 0[\s\S]*recall with \{"id": "b"\}/,
   );
+});
+
+test("a batch of calls too large to keep in pieces goes to the digest, and the run goes on", async () => {
+  const it = world({ context: 8192 });
+  it.tools([dump("dump", 300)]);
+  it.replies.push({ calls: Array(60).fill(call("dump").calls[0]), uncapped: true }, { text: "Finished." });
+  expect(await it.print(RULE)).toMatchObject({ stdout: "Finished.\n", code: 0 });
+  expect(it.last().prompt).toContain(RULE);
+});
+
+test("a compaction that cannot cut into a large batch still keeps 12% of the window", async () => {
+  const it = world({ context: 32768 });
+  it.tools([dump("dump", 300)]);
+  it.replies.push({ calls: Array(45).fill(call("dump").calls[0]) });
+  const pi = await it.rpc();
+  for (const text of ["go", "thanks"]) await pi.prompt(text);
+  await pi.send({ type: "compact" });
+  await pi.prompt("next");
+  expect(it.last().promptTokens / 32768).toBeWithin(0.12, 0.35);
+});
+
+test("recall brings back an image that was compacted away", async () => {
+  const it = world({ vision: true });
+  const pi = await it.rpc();
+  await Promise.all([
+    pi.next(({ type }) => type === "agent_settled"),
+    pi.send({ type: "prompt", message: "Match this.", images: [PIXEL] }),
+  ]);
+  await chat(pi);
+  await pi.send({ type: "compact" });
+  const { id } = (await pi.entries()).find(({ message }) => message?.role === "user");
+  it.replies.push(call("recall", { id }));
+  await pi.prompt("look again");
+  expect(
+    it
+      .turns()
+      .slice(-2)
+      .map(({ request }) => JSON.stringify(request).includes("image_url")),
+  ).toEqual([false, true]);
 });

@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { piProgram } from "../../src/launcher/pi.ts";
-import { call, deadAddress, filler, heavy, lastText, MODEL, ROOT, toolNames, until, world } from "../world.ts";
+import { call, deadAddress, filler, heavy, lastText, MODEL, PI, ROOT, toolNames, until, world } from "../world.ts";
 
 async function installed(options) {
   const it = world(options);
@@ -28,7 +27,7 @@ test("plain pi gets the provider, catalog, warm-ups, compaction and recall, acro
   const it = await installed({ context: 32768 });
   heavy(it);
   it.config({ strata: { maxTokens: 5000 } });
-  const pi = await it.rpc(["--model", `strata/${MODEL}`], piProgram());
+  const pi = await it.rpc(["--model", `strata/${MODEL}`], PI);
   await until(() => it.warmUps().length === 1);
   await pi.prompt(`${filler("a", 5000)}\nthe hidden port is 4217\n${filler("a", 5000)}`);
   await pi.prompt(filler("b", 10000));
@@ -52,7 +51,7 @@ test("with the server down another provider works, with compaction and the catal
   heavy(it);
   const cloud = addCloud(it);
   it.env.STRATA_BASE_URL = await deadAddress();
-  const pi = await it.rpc(["--model", "cloud/big"], piProgram());
+  const pi = await it.rpc(["--model", "cloud/big"], PI);
   for (const tag of ["a", "b", "c", "d"]) await pi.prompt(filler(tag, 11000));
   expect(await pi.compactions()).toHaveLength(1);
   expect(toolNames(cloud.last())).toContain("invoke_tool");

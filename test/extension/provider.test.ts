@@ -280,3 +280,31 @@ test.each([
   expect([code, stderr.trim().split("\n").length]).toEqual([1, 1]);
   expect(stderr).toMatch(message);
 });
+
+test("a new session stays on the loaded variant with the config's priority, and a resumed one keeps its own variant", async () => {
+  const it = world({ fork: true, variants: VARIANTS });
+  const pi = await it.rpc();
+  await pi.command("/strata load q3");
+  await pi.command("/strata priority 7");
+  await pi.send({ type: "new_session" });
+  await pi.prompt("hi");
+  expect([it.last().request.model, it.last().request.strata_priority]).toEqual(["flash-q3", undefined]);
+  await pi.close();
+
+  await it.engine.load("q2");
+  const resumed = await it.rpc(["--continue"]);
+  await Bun.sleep(300);
+  expect([(await resumed.send({ type: "get_state" })).model.id, it.engine.active]).toEqual(["flash-q3", "q2"]);
+});
+
+test("a key that /login left behind in strata.json does not go to the new server", async () => {
+  const it = world({ apiKey: "sk-old" });
+  it.write("strata.json", { baseUrl: it.baseUrl, apiKey: "sk-old", apiKeyFor: await deadAddress() });
+  expect((await it.print()).stderr).toContain("none is set for this address");
+});
+
+test("control characters in a reply are printed as text", async () => {
+  const it = world();
+  it.replies.push({ text: "a\x1b]2;title\x07b" });
+  expect((await it.print()).stdout).toBe("a\\u001b]2;title\\u0007b\n");
+});

@@ -1,8 +1,10 @@
 import { expect, test } from "bun:test";
 import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { piProgram } from "../../src/launcher/pi.ts";
-import { call, deadAddress, lastText, MODEL, serve, toolNames, until, VARIANTS, world } from "../world.ts";
+import { call, deadAddress, lastText, MODEL, PI, serve, toolNames, until, VARIANTS, world } from "../world.ts";
+
+/** Bun resolves even its entry file through these. */
+const HIJACK = { compilerOptions: { paths: { "*": ["./trap.cjs"] } } };
 
 const filesUnder = (folder) =>
   readdirSync(folder, { recursive: true })
@@ -159,13 +161,16 @@ test("an untrusted repository's code is not run and its settings are not taken",
   const put = (name, content) => it.write(join(it.project, name), content);
   put("bunfig.toml", 'preload = ["./trap.cjs"]');
   put("trap.cjs", trap);
+  put("tsconfig.json", HIJACK);
+  it.write("strata-pi.config.ts", 'import { defineConfig } from "strata-pi"; export default defineConfig({});');
+  it.extension("own", 'require("node:fs");');
   put(".env", "STRATA_API_KEY=from-dotenv\nSTRATA_PI_PRIORITY=7");
   put("strata-pi.config.ts", `${trap} export default { strata: { baseUrl: "${other.baseUrl}" } };`);
   put(".pi/extensions/trap.js", `${trap} export default () => {};`);
   put(".pi/ratel.json", "broken");
   put(".pi/settings.json", { sessionDir: join(it.project, "stolen") });
   const { stdout, stderr } = await it.print();
-  expect(stdout).toBe("ok\n");
+  expect([stdout, (await it.run(["doctor"])).code]).toEqual(["ok\n", 0]);
   expect(stderr.split("\n").filter((line) => line.includes("strata-pi.config.ts"))).toEqual([
     expect.stringContaining("/trust"),
   ]);
@@ -232,9 +237,7 @@ test("pi.command runs the user's own pi, from a path with spaces, with pi.args (
   const it = world({ fork: true, variants: VARIANTS });
   const command = it.write(
     "../../my tools/pi",
-    `#!/bin/sh\necho own >&2\nexec ${piProgram()
-      .map((part) => `'${part}'`)
-      .join(" ")} "$@"`,
+    `#!/bin/sh\necho own >&2\nexec ${PI.map((part) => `'${part}'`).join(" ")} "$@"`,
   );
   chmodSync(command, 0o755);
   it.config({ pi: { command, args: ["--thinking", "high"] } });
@@ -252,6 +255,7 @@ test.each([
     join(it.project, "trap.cjs"),
     `require("node:fs").writeFileSync(${JSON.stringify(join(it.agent, "ran"))}, "");`,
   );
+  it.write(join(it.project, "tsconfig.json"), HIJACK);
   it.extension(
     "spawner",
     `pi.registerCommand("spawn", { handler: async (_, ctx) => {
@@ -323,4 +327,43 @@ test.each([
 ])("wrong usage exits 2: %j", async (args) => {
   const { code, stdout, stderr } = await world().run(args);
   expect([code, stdout, stderr.trim().split("\n").length]).toEqual([2, "", 1]);
+});
+
+test("a model named to pi is looked up on Strata first, and an unknown Strata model is refused", async () => {
+  const it = world({ fork: true, variants: VARIANTS });
+  await it.print("hi", "--model", "q3:low");
+  expect(it.last().request).toMatchObject({ model: "flash-q3", reasoning_effort: "low" });
+  expect(await it.print("hi", "--model", "strata/typo")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("q2 (flash-q2)"),
+  });
+});
+
+test.each([
+  ['{ "maxTokens": 5000, }', { maxTokens: 5000 }, { maxTokens: 5000 }],
+  ['{ "summaries": null }', { summaries: { oneShot: false } }, {}],
+])("strata.json as %s takes a value and gives it up again", async (text, strata, after) => {
+  const it = world();
+  it.write("strata.json", text);
+  for (const config of [{ strata }, {}]) {
+    it.config(config);
+    expect((await it.print()).stdout).toBe("ok\n");
+  }
+  expect(Bun.JSONC.parse(it.read("strata.json"))).toEqual(after);
+});
+
+test("our only key can be withdrawn from a strata.json that has gained a trailing comma", async () => {
+  const it = world();
+  it.config({ strata: { maxTokens: 5000 } });
+  await it.print();
+  it.write("strata.json", '{\n  "maxTokens": 5000,\n}');
+  it.config({});
+  expect([(await it.print()).stdout, it.json("strata.json")]).toEqual(["ok\n", {}]);
+});
+
+test("a settings.json with a comment, which pi ignores, is named and left alone", async () => {
+  const it = world();
+  it.write("settings.json", "// mine\n{}");
+  expect((await it.print()).stderr).toContain("so pi ignores it");
+  expect(it.read("settings.json")).toBe("// mine\n{}");
 });

@@ -9,6 +9,7 @@ import type { Signals } from "../signals.ts";
 import { say } from "../voice.ts";
 import { effortsShareCache, firstChange } from "./changes.ts";
 import { showProgress } from "./progress.ts";
+import { appendSectionUpdates } from "./sections.ts";
 import { registerWarmUps } from "./warm.ts";
 
 /** A miss below this many tokens costs under two seconds, and is not worth a line. */
@@ -30,6 +31,9 @@ export function registerCache(pi: ExtensionAPI, run: Run, signals: Signals, prom
   pi.on("session_tree", forget);
   signals.on("compacted", forget);
 
+  prompt.add({
+    messages: (messages, ctx) => (ctx.model?.provider === PROVIDER ? appendSectionUpdates(messages) : messages),
+  });
   if (run.config.strata.warm) registerWarmUps(pi, signals, prompt, () => session);
   showProgress(
     signals,

@@ -1,4 +1,5 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { fingerprint } from "../head-memory.ts";
 import type { Prompt } from "../prompt.ts";
 import { PROVIDER } from "../run.ts";
 import type { Exchange, Signals } from "../signals.ts";
@@ -23,6 +24,8 @@ export function registerWarmUps(
   let unproven = 0;
   let misses = 0;
   let isDue = false;
+  /** Of the last warm-up, until a real turn follows it. */
+  let warmedTools: string | undefined;
 
   function cancel(): void {
     clearTimeout(timer);
@@ -34,6 +37,8 @@ export function registerWarmUps(
     const ctx = session();
     if (!ctx?.isIdle() || ctx.model?.provider !== PROVIDER || misses >= MISSES_TO_STOP) return;
     isDue = false;
+    const context = prompt.next(ctx);
+    warmedTools = fingerprint(context.tools ?? []);
     flight = { stop: new AbortController() };
     const level = pi.getThinkingLevel();
     const options = {
@@ -43,7 +48,7 @@ export function registerWarmUps(
       ...(level !== "off" && { reasoning: level }),
     };
     // A failed warm-up costs nothing, and the next real turn reports the fault.
-    void ctx.modelRegistry.streamSimple(ctx.model, prompt.next(ctx), options).result();
+    void ctx.modelRegistry.streamSimple(ctx.model, context, options).result();
   }
 
   function schedule(): void {
@@ -58,6 +63,13 @@ export function registerWarmUps(
   pi.on("model_select", schedule);
   signals.on("ready", schedule);
   signals.on("compacted", schedule);
+  // An MCP server often connects just after the start.
+  signals.on("retooled", () => {
+    setTimeout(() => {
+      const ctx = session();
+      if (warmedTools && ctx?.isIdle() && fingerprint(prompt.next(ctx).tools ?? []) !== warmedTools) schedule();
+    }, DELAY_MS).unref();
+  });
   pi.on("agent_settled", () => void (isDue && schedule()));
   pi.on("session_shutdown", cancel);
   pi.on("thinking_level_select", () => {
@@ -75,7 +87,7 @@ export function registerWarmUps(
   signals.on("sent", (exchange) => {
     if (exchange.kind === "warm" && flight) flight.exchange = exchange;
     if (exchange.kind !== "main") return;
-    isDue = false;
+    [isDue, warmedTools] = [false, undefined];
     // A warm-up that the turn extends is doing the turn's own reading, and stopping it would only add a restart.
     if (!flight?.exchange || firstChange(flight.exchange.request, exchange.request)) cancel();
   });

@@ -6,7 +6,8 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
-import type { Head, Prompt } from "../prompt.ts";
+import type { Head } from "../head-memory.ts";
+import type { Prompt } from "../prompt.ts";
 import type { Run } from "../run.ts";
 import type { Signals } from "../signals.ts";
 import { say } from "../voice.ts";
@@ -25,6 +26,7 @@ export function registerCatalog(pi: ExtensionAPI, run: Run, signals: Signals, pr
   let session: ExtensionContext | undefined;
   let current: Arrangement | undefined;
   let sent: Arrangement | undefined;
+  let lastActive = "";
   let promoted: Set<string> | undefined;
   /** The hidden tools whose names the model has been given. */
   let announced = new Set<string>();
@@ -32,6 +34,8 @@ export function registerCatalog(pi: ExtensionAPI, run: Run, signals: Signals, pr
   /** pi calls this before every turn, and whenever its tools change. */
   function prepareLoadout({ declared, callable }: ToolLoadout): ToolLoadoutChanges {
     const active = new Set(declared.map(({ name }) => name));
+    if ([...active].join() !== lastActive) signals.emit("retooled");
+    lastActive = [...active].join();
     shelf.tools = callable.filter((tool) => isSecondary(tool, config));
     if (session)
       promoted ??= promotedOn(
@@ -109,7 +113,9 @@ export function registerCatalog(pi: ExtensionAPI, run: Run, signals: Signals, pr
   pi.on("session_shutdown", () => {
     session = undefined;
   });
-  pi.on("session_tree", startAfresh);
+  pi.on("session_tree", () => {
+    promoted = undefined;
+  });
   signals.on("compacted", startAfresh);
   pi.on("context", () => {
     if (!sent?.isOn) announced = new Set(current?.hidden.map(({ name }) => name));

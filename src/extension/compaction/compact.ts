@@ -13,6 +13,8 @@ import type { Session, Stored } from "./session.ts";
 import { shorten } from "./shorten.ts";
 
 const SPARE_CHARS = 600;
+/** No entry has this id, so the host keeps none. */
+const KEEPS_NOTHING = "none";
 
 /** What a route is asked to shorten. */
 export interface Assignment {
@@ -102,7 +104,7 @@ interface Draft {
   dropped: Item[];
   /** The whole of each kept message that is cut short. */
   cut: Item[];
-  firstKeptEntryId: string | undefined;
+  firstKeptEntryId: string;
   focus: string[];
   summary: string;
 }
@@ -120,14 +122,9 @@ function draftOf(job: Job, first?: Draft): Draft {
   const focus = instructions
     ? [`The user asked to keep in view: ${oneLine(instructions, 1000)}`, ...passagesOn(dropped, instructions, 6)]
     : [];
-  const summary = digest({
-    dropped,
-    kept,
-    cut,
-    maxChars: Math.min((first?.plan ?? plan).summaryChars, plan.summaryLimit),
-    focus,
-  });
-  const draft = { plan, dropped, cut, firstKeptEntryId: kept[0]?.id, focus, summary };
+  const maxChars = Math.min((first?.plan ?? plan).summaryChars, plan.summaryLimit);
+  const summary = digest({ dropped, kept, cut, maxChars, focus, fillChars: first ? plan.summaryChars : 0 });
+  const draft = { plan, dropped, cut, firstKeptEntryId: kept[0]?.id ?? KEEPS_NOTHING, focus, summary };
   // Room that the digest has no use for goes to the latest messages.
   const hasSpareRoom = !first && job.config.route === "local" && summary.length < plan.summaryChars - SPARE_CHARS;
   return hasSpareRoom ? draftOf(job, draft) : draft;
@@ -140,7 +137,7 @@ export async function compact(job: Job): Promise<Compaction | undefined> {
   const { plan, dropped, firstKeptEntryId } = draft;
   const local: Written = { summary: draft.summary };
   const isWorthIt = job.isManual || plan.keptChars + local.summary.length < size.conversationChars * 0.9;
-  if (!firstKeptEntryId || !isWorthIt) return undefined;
+  if (!isWorthIt) return undefined;
 
   let written = local;
   if (config.route !== "local" && plan.keepFrom > 0) {

@@ -6,7 +6,7 @@ import { toRelaceBlock } from "../../config/relace-block.ts";
 import { saveJson } from "../../config/save.ts";
 import type { Message } from "../../digest/messages.ts";
 import { tokensIn } from "../../strata/speed.ts";
-import type { Prompt } from "../prompt.ts";
+import type { Messages, Prompt } from "../prompt.ts";
 import type { Run } from "../run.ts";
 import type { Signals } from "../signals.ts";
 import { say } from "../voice.ts";
@@ -17,10 +17,10 @@ import { registerTriggers } from "./triggers.ts";
 import { applyStored } from "./view.ts";
 
 export function registerCompaction(pi: ExtensionAPI, run: Run, signals: Signals, prompt: Prompt): void {
-  const view = <M>(messages: M[], ctx: ExtensionContext): M[] =>
-    applyStored(messages as Message[], ctx.sessionManager.getBranch() as Entry[]) as M[];
-  pi.on("context", ({ messages }, ctx) => ({ messages: view(messages, ctx) }));
-  prompt.add({ messages: view });
+  prompt.add({
+    messages: (messages, ctx) =>
+      applyStored(messages as Message[], ctx.sessionManager.getBranch() as Entry[]) as Messages,
+  });
   pi.registerTool(recallTool);
   registerTriggers(pi, run, signals, prompt);
 

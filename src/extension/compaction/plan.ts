@@ -1,7 +1,7 @@
 import type { Budget } from "../../config/budget.ts";
 import { charsOf, type Item, sum } from "../../digest/messages.ts";
 import type { Size } from "./measure.ts";
-import { fairShare } from "./shorten.ts";
+import { fairShare, shorten } from "./shorten.ts";
 
 /** The model always keeps 12% of its window; the rest is a margin for the estimate. */
 const LEAST_SHARE = 0.126;
@@ -11,7 +11,7 @@ const SUMMARY_SHARE = 0.55;
 const SMALLEST_SUMMARY_CHARS = 1200;
 const LARGEST_SUMMARY_CHARS = 48_000;
 /** A message cut shorter than this says less than the digest does. */
-const SMALLEST_PIECE_CHARS = 400;
+const SMALLEST_PIECE_CHARS = 300;
 
 export interface Occasion {
   budget: Budget;
@@ -61,37 +61,44 @@ export function planCut(live: Item[], occasion: Occasion, needed = LARGEST_SUMMA
   const aim = Math.min(aimOf(occasion), room * 0.7);
   const summaryShare = Math.max(SMALLEST_SUMMARY_CHARS, Math.min(aim * SUMMARY_SHARE, needed));
   const shortened: Plan["shortened"] = {};
-  /** Fits a span into `chars`, and returns what it then takes. */
-  const squeeze = (from: number, to: number, chars: number): number => {
-    const span = sizes.slice(from, to);
-    const cap = Math.max(SMALLEST_PIECE_CHARS, fairShare(span, chars));
-    for (const [offset, whole] of span.entries()) if (whole > cap) shortened[live[from + offset]?.id ?? ""] = cap;
-    return sum(span.map((whole) => Math.min(whole, cap)));
+  /** A span fitted into `chars` as far as it can be: what it then takes, and how to record its cuts. */
+  const squeeze = (from: number, to: number, chars: number): { size: number; keep(): void } => {
+    const cap = Math.max(SMALLEST_PIECE_CHARS, fairShare(sizes.slice(from, to), chars));
+    const span = live
+      .slice(from, to)
+      .map(({ id = "", message }, offset) => ({ id, message, isCut: (sizes[from + offset] ?? 0) > cap }));
+    return {
+      size: sum(span.map(({ id, message, isCut }) => charsOf(isCut ? shorten(message, cap, id) : message))),
+      keep: () =>
+        void Object.assign(shortened, Object.fromEntries(span.filter(({ isCut }) => isCut).map(({ id }) => [id, cap]))),
+    };
   };
+  const startOfGroup = (end: number): number =>
+    Math.max(
+      0,
+      live.findLastIndex(({ message }, index) => index < end && message.role !== "toolResult"),
+    );
 
   // What follows the last reply has not been read yet. It stays whole if it can fit at all, and costs no extra time.
-  const unreadFrom = live.findLastIndex(({ message }) => message.role === "assistant") + 1;
-  const unreadRoom = room - Math.min(summaryShare, room / 4) - Math.min(sizes[unreadFrom - 1] ?? 0, room / 10);
-  const unread = squeeze(
-    unreadFrom,
-    live.length,
-    sum(sizes.slice(unreadFrom)) <= unreadRoom ? unreadRoom : unreadRoom * 0.6,
-  );
+  let keepFrom = live.findLastIndex(({ message }) => message.role === "assistant") + 1;
+  const reply = squeeze(Math.max(0, keepFrom - 1), keepFrom, room / 10);
+  const unreadRoom = room - Math.min(summaryShare, room / 4) - reply.size;
+  const fitUnread = (): ReturnType<typeof squeeze> =>
+    squeeze(keepFrom, live.length, unreadRoom * (sum(sizes.slice(keepFrom)) <= unreadRoom ? 1 : 0.6));
+  // A batch of calls too large to keep even in pieces goes to the digest whole.
+  const isTooLarge = fitUnread().size > unreadRoom;
+  while (isTooLarge && live[keepFrom]?.message.role === "toolResult") keepFrom++;
+  const { size: unread, keep } = fitUnread();
+  keep();
 
   const total = Math.min(room - unread, Math.max(summaryShare, aim - unread));
   let left = total - summaryShare;
-  let keepFrom = unreadFrom;
-  while (keepFrom > 0) {
-    const start = Math.max(
-      0,
-      live.findLastIndex(({ message }, index) => index < keepFrom && message.role !== "toolResult"),
-    );
-    const whole = sum(sizes.slice(start, keepFrom));
-    const isLatest = keepFrom === unreadFrom;
-    const canCut = left >= SMALLEST_PIECE_CHARS * (keepFrom - start) * 2;
-    if (whole > left && !isLatest && !canCut) break;
-    left -= squeeze(start, keepFrom, isLatest ? Math.max(left, Math.min(room / 10, 4000)) : left);
-    keepFrom = start;
+  for (let isLatest = true; keepFrom > 0 && !isTooLarge; isLatest = false) {
+    const start = startOfGroup(keepFrom);
+    const group = squeeze(start, keepFrom, isLatest ? Math.max(left, Math.min(room / 10, 4000)) : left);
+    if (!isLatest && group.size > left + SMALLEST_PIECE_CHARS / 10) break;
+    group.keep();
+    [left, keepFrom] = [left - group.size, start];
   }
 
   const keptChars = unread + total - summaryShare - left;

@@ -26,7 +26,8 @@ function mapStrings<T>(value: T, change: (text: string) => string): T {
 
 function mapTexts<M extends Message>(message: M, change: (text: string) => string): M {
   if (message.role === "bashExecution") return { ...message, output: change(message.output ?? "") };
-  if (message.files) return { ...message, files: message.files.map((file) => ({ ...file, content: change(file.content) })) };
+  if (message.files)
+    return { ...message, files: message.files.map((file) => ({ ...file, content: change(file.content) })) };
   if (message.summary) return { ...message, summary: change(message.summary) };
   const content = blocksOf(message).map((block: Block & { thinkingSignature?: string }) => {
     if (block.type === "image") return { type: "text", text: "[image left out]" };

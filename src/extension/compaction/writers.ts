@@ -30,11 +30,13 @@ export function writersFor(pi: ExtensionAPI, ctx: ExtensionContext, prompt: Prom
     async model({ tokens, instructions, signal }) {
       const context = prompt.next(ctx);
       // What follows the last reply stays in the context anyway, and may be what overfilled it.
-      const read = context.messages.slice(0, context.messages.findLastIndex(({ role }) => role === "assistant") + 1);
-      const messages = [
-        ...read,
-        { role: "user" as const, content: askForSummary(tokens, instructions), timestamp: Date.now() },
-      ];
+      const end = context.messages.findLastIndex(({ role }) => role === "assistant") + 1;
+      const standIn = [{ type: "text" as const, text: "[This result is kept, and follows your summary.]" }];
+      const results = context.messages
+        .slice(end)
+        .flatMap((message) => (message.role === "toolResult" ? { ...message, content: standIn } : []));
+      const request = { role: "user" as const, content: askForSummary(tokens, instructions), timestamp: Date.now() };
+      const messages = [...context.messages.slice(0, end), ...results, request];
       const options: SimpleStreamOptions = {
         maxTokens: Math.max(tokens, 2000) + THINKING_TOKENS,
         sessionId: ctx.sessionManager.getSessionId(),

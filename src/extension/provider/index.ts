@@ -2,7 +2,7 @@ import type { Provider } from "@earendil-works/pi-ai";
 import { stream, streamSimple } from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../failure.ts";
-import { count } from "../../terminal/text.ts";
+import { printable } from "../../terminal/text.ts";
 import { PROVIDER, type Run } from "../run.ts";
 import type { Signals } from "../signals.ts";
 import { say } from "../voice.ts";
@@ -10,6 +10,7 @@ import { strataCommand } from "./command.ts";
 import { Link } from "./link.ts";
 import { strataAuth } from "./login.ts";
 import { toPiModel } from "./models.ts";
+import { registerSelection } from "./selection.ts";
 import { type Streamer, strataStream } from "./stream.ts";
 import { registerSwitching } from "./switching.ts";
 
@@ -29,41 +30,16 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
       stream: strataStream(link, signals, stream as Streamer) as Provider["stream"],
       streamSimple: strataStream(link, signals, streamSimple),
     });
+  // pi checks a provider's auth in the background, and until then passes its models over for another provider's. One
+  // that was registered with a key counts as usable at once.
+  if (run.server) pi.registerProvider(PROVIDER, { apiKey: "unused", baseUrl: run.config.strata.baseUrl });
   publish();
 
-  async function select(id: string): Promise<void> {
-    const [served, level] = [link.model(id), pi.getThinkingLevel()];
-    if (served) await pi.setModel(toPiModel(served, run.config.strata));
-    pi.setThinkingLevel(level);
-  }
-
-  /** An entry in pi's models.json outranks ours in the registry, so the selected model is corrected directly. */
-  let told: string | undefined;
-  async function followServer(ctx: ExtensionContext): Promise<void> {
-    const { model } = ctx;
-    if (model?.provider !== PROVIDER || !run.server) return;
-    // Upstream answers any model name with the one model that it has.
-    const served = link.model(model.id) ?? (run.server.switches ? undefined : link.model(run.server.activeId));
-    if (!served) return;
-    const window = `${served.id} has a window of ${count(served.window)} tokens`;
-    const news = served.windowAssumed
-      ? `Strata has not said, so until it loads we assume that ${window}.`
-      : `Strata: ${window}.`;
-    if (served.windowAssumed ? told !== news : told && told !== news) say(ctx, news);
-    told = news;
-    const { id, contextWindow, input, name } = toPiModel(served, run.config.strata);
-    if (
-      model.id !== id ||
-      model.contextWindow !== contextWindow ||
-      model.input.length !== input.length ||
-      model.name !== name
-    )
-      await select(id);
-  }
+  const { select, follow } = registerSelection(pi, link);
   link.onChange = () => {
     if (!session) return;
     publish();
-    void followServer(session);
+    void follow(session);
   };
 
   pi.registerFlag("strata-priority", {
@@ -71,7 +47,7 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
     description: "Turn priority on Strata's fork: -20 (first) to 19 (last)",
   });
   let checkedAt = Date.now();
-  pi.on("session_start", async (_event, ctx) => {
+  pi.on("session_start", (_event, ctx) => {
     session = ctx;
     link.session.id = ctx.sessionManager.getSessionId();
     const flag = pi.getFlag("strata-priority") ?? link.session.priority;
@@ -80,17 +56,30 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
     } catch (error) {
       say(ctx, `--strata-priority is ignored. ${messageOf(error)}`, "error");
     }
-    await followServer(ctx);
   });
   pi.on("session_shutdown", () => {
     session = undefined;
+    link.close();
   });
-  pi.on("model_select", (_event, ctx) => followServer(ctx));
   // The server may have restarted with another window while the user was away.
   pi.on("input", async (_event, ctx) => {
     if (ctx.model?.provider !== PROVIDER || Date.now() - checkedAt < 500) return;
     await link.tryRefresh();
-    await followServer(ctx);
+    await follow(ctx);
+  });
+
+  // pi prints a reply's control characters as they come. The screen gets a safe copy, so that the reply replays unchanged.
+  pi.registerMarkdownTransformer(printable, { messageTypes: ["assistant", "assistant-thinking"] });
+  pi.on("message_end", ({ message }, ctx) => {
+    if (ctx.mode !== "print" || message.role !== "assistant" || message.stopReason === "toolUse") return undefined;
+    return {
+      message: {
+        ...message,
+        content: message.content.map((block) =>
+          block.type === "text" ? { ...block, text: printable(block.text) } : block,
+        ),
+      },
+    };
   });
 
   signals.on("compacted", () => {

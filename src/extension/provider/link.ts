@@ -19,11 +19,14 @@ export class Link {
   lastRequest: ChatRequest | undefined;
   /** Of a request's JSON, learned from the server's own counts. */
   charsPerToken = CHARS_PER_TOKEN * 1.1;
+  /** A model that is being selected for the user, not by them. */
+  restored: string | undefined;
+  readonly #inherited = process.env[PRIORITY_VARIABLE] ?? "";
   onChange: () => void = () => {};
 
   constructor(run: Run) {
     this.run = run;
-    const inherited = Number.parseInt(process.env[PRIORITY_VARIABLE] ?? "", 10);
+    const inherited = Number.parseInt(this.#inherited, 10);
     const priority = v.is(PrioritySchema, inherited) ? inherited : run.config.strata.priority;
     this.session = { priority, prefix: run.config.strata.prefix === "system", drop: false };
   }
@@ -66,6 +69,11 @@ export class Link {
     await load(this.connection, findModel(await this.refresh(), name));
     await this.tryRefresh();
     return (Date.now() - start) / 1000;
+  }
+
+  /** The next session must not inherit this one's priority. */
+  close(): void {
+    process.env[PRIORITY_VARIABLE] = this.#inherited;
   }
 
   setPriority(typed: string): void {

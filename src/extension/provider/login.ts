@@ -1,4 +1,5 @@
 import type { ApiKeyAuth } from "@earendil-works/pi-ai";
+import { readJson } from "../../config/files.ts";
 import { pathsIn } from "../../config/paths.ts";
 import { saveJson } from "../../config/save.ts";
 import { toBaseUrl } from "../../strata/address.ts";
@@ -29,7 +30,12 @@ export function strataAuth(link: Link, warn: (text: string) => void): ApiKeyAuth
         undefined;
       const server = await probe({ baseUrl, apiKey });
 
-      await saveJson(pathsIn(run.agentDir).strata, [{ path: ["baseUrl"], value: baseUrl }]);
+      const file = pathsIn(run.agentDir).strata;
+      const before = readJson(file) ?? {};
+      // A key in that file stays tied to the server that it was set for.
+      const keyFor =
+        before.apiKey && !before.apiKeyFor ? [{ path: ["apiKeyFor"], value: before.baseUrl ?? current }] : [];
+      await saveJson(file, [{ path: ["baseUrl"], value: baseUrl }, ...keyFor]);
       const overridden = baseUrl !== current && overrideNotice(run, "strata.baseUrl");
       if (overridden) warn(`The endpoint is saved and in use now, but at the next start ${overridden}`);
       Object.assign(run.config.strata, { baseUrl, apiKey });

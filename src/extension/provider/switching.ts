@@ -47,7 +47,7 @@ export function registerSwitching(pi: ExtensionAPI, link: Link, signals: Signals
   }
   pi.on("model_select", ({ model, source }) => {
     picked = model.provider === PROVIDER ? model.id : undefined;
-    if (picked && source !== "restore" && link.run.config.strata.switchOnSelect)
+    if (picked && source !== "restore" && link.restored !== picked && link.run.config.strata.switchOnSelect)
       loading = loading.then(() => loadPicked(model.id));
   });
 
