@@ -1,5 +1,7 @@
+import { Failure } from "../failure.ts";
 import { count } from "../terminal/text.ts";
-import { inTokens, type Settings } from "./merge.ts";
+import type { Settings } from "./merge.ts";
+import type { Size } from "./schema.ts";
 
 /** How a window is shared out, in tokens. */
 export interface Budget {
@@ -19,6 +21,23 @@ const SMALLEST_CONVERSATION = 1500;
 
 export function answerRoom(window: number): number {
   return Math.floor(Math.min(8192, Math.max(window / 8, Math.min(4096, window / 4))));
+}
+
+function inTokens(size: Size, window: number): number {
+  return typeof size === "number" ? size : Math.floor((Number.parseFloat(size) * window) / 100);
+}
+
+/** Without a window, only sizes in the same unit can be compared. The default target gives way to any threshold. */
+export function checkTarget({ config, origins }: Settings, window?: number): void {
+  const { target, threshold } = config.compaction;
+  const origin = origins["compaction.target"];
+  if (!origin || (!window && typeof target !== typeof threshold)) return;
+  if (inTokens(target, window ?? 1e6) < inTokens(threshold, window ?? 1e6)) return;
+  const other = origins["compaction.threshold"]?.source ?? "the default";
+  throw new Failure(
+    `${origin.source}: compaction.target (${target}) must be below compaction.threshold (${threshold}, from ${other}). ` +
+      "Lower the target or raise the threshold.",
+  );
 }
 
 export function budgetFor({ config, origins }: Settings, window: number): Budget {

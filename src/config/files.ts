@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { extname } from "node:path";
-import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
+import type { ParseError } from "jsonc-parser";
 import { codeOf, Failure, messageOf } from "../failure.ts";
 import { isTree, type Tree } from "./tree.ts";
 
@@ -36,7 +36,23 @@ function syntaxFailure(file: string, line: number | undefined, reason: string): 
   );
 }
 
+/** Loaded on first use: most launches meet only plain JSON, and edit nothing. */
+export function jsonc(): typeof import("jsonc-parser") {
+  return require("jsonc-parser");
+}
+
+function parseStrictly(text: string): unknown {
+  try {
+    return JSON.parse(text.trim() || "{}");
+  } catch {
+    return undefined;
+  }
+}
+
 export function parseJson(file: string, text: string): Tree {
+  const plain = parseStrictly(text);
+  if (plain !== undefined) return asTree(file, plain);
+  const { parse, printParseErrorCode } = jsonc();
   const errors: ParseError[] = [];
   let value: unknown;
   try {
@@ -54,9 +70,7 @@ export function parseJson(file: string, text: string): Tree {
 
 /** Whether pi, which takes neither comments nor trailing commas, can read the file. */
 export function isStrictJson(file: string): boolean {
-  const errors: ParseError[] = [];
-  parse(readText(file) ?? "", errors, { disallowComments: true, allowEmptyContent: true });
-  return errors.length === 0;
+  return parseStrictly(readText(file) ?? "") !== undefined;
 }
 
 /** JSON with comments and trailing commas. Undefined when the file is absent. */

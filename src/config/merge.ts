@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { Failure } from "../failure.ts";
 import { DEFAULT_BASE_URL, isSameServer } from "../strata/address.ts";
-import { type Config, ConfigSchema, RELACE_ENDPOINT, type Size } from "./schema.ts";
+import { checkTarget } from "./budget.ts";
+import { type Config, ConfigSchema, RELACE_ENDPOINT } from "./schema.ts";
 import { setAt, type Tree } from "./tree.ts";
 
 /** Lowest first. `saved` is the files of the three replaced extensions, where commands inside pi also save. */
@@ -37,23 +37,6 @@ function homeOfKey(layers: Layer[], layer: Layer, address: string): string | und
     ] as string;
   const upToOwn = layers.slice(0, layers.indexOf(layer) + 1);
   return layer.keyFor ?? (layer.rank === "environment" ? undefined : addressIn(upToOwn)) ?? addressIn(layers);
-}
-
-export function inTokens(size: Size, window: number): number {
-  return typeof size === "number" ? size : Math.floor((Number.parseFloat(size) * window) / 100);
-}
-
-/** Without a window, only sizes in the same unit can be compared. The default target gives way to any threshold. */
-export function checkTarget({ config, origins }: Settings, window?: number): void {
-  const { target, threshold } = config.compaction;
-  const origin = origins["compaction.target"];
-  if (!origin || (!window && typeof target !== typeof threshold)) return;
-  if (inTokens(target, window ?? 1e6) < inTokens(threshold, window ?? 1e6)) return;
-  const other = origins["compaction.threshold"]?.source ?? "the default";
-  throw new Failure(
-    `${origin.source}: compaction.target (${target}) must be below compaction.threshold (${threshold}, from ${other}). ` +
-      "Lower the target or raise the threshold.",
-  );
 }
 
 /** Later layers win, key by key. Lists are replaced, not joined. */

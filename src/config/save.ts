@@ -14,9 +14,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { applyEdits, modify, parseTree } from "jsonc-parser";
 import { codeOf, Failure, messageOf } from "../failure.ts";
-import { parseJson, readText } from "./files.ts";
+import { jsonc, parseJson, readText } from "./files.ts";
 import { isTree, type Tree, valueAt } from "./tree.ts";
 
 /** Undefined removes the key. */
@@ -98,6 +97,7 @@ export async function withLock(file: string, work: () => unknown): Promise<void>
 
 /** Changes only the named keys: comments, order and line endings stay. The caller holds the lock. */
 export function applyJsonEdits(file: string, edits: Edit[]): void {
+  const { applyEdits, modify, parseTree } = jsonc();
   const before = readText(file) ?? "";
   const formattingOptions = {
     insertSpaces: !/^\t/m.test(before),

@@ -1,6 +1,5 @@
-import { BASE_PROMPT_TOKENS, budgetFor, windowProblem } from "../config/budget.ts";
+import { BASE_PROMPT_TOKENS, budgetFor, checkTarget, windowProblem } from "../config/budget.ts";
 import type { Loaded } from "../config/load.ts";
-import { checkTarget } from "../config/merge.ts";
 import { sum } from "../digest/messages.ts";
 import { metrics } from "../strata/client.ts";
 import { findModel, type Server, windowText } from "../strata/models.ts";

@@ -1,6 +1,6 @@
 import { delimiter, join } from "node:path";
+import { checkTarget } from "../config/budget.ts";
 import type { Loaded, Sources } from "../config/load.ts";
-import { checkTarget } from "../config/merge.ts";
 import { type Wanted, wantedBy } from "../config/mirror.ts";
 import { lastOf } from "../config/trust.ts";
 import { PROVIDER, RUN_VARIABLE, type Run } from "../extension/run.ts";

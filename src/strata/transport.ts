@@ -25,11 +25,16 @@ function runtimeOptions(url: string): object {
   return { dispatcher, timeout: false, ...(isLoopback(url) && { proxy: false }) };
 }
 
+/** On Bun, pi replaces `fetch` with undici's, which compiles its HTTP parser at the first request. */
+function quickestFetch(): Fetch {
+  return (globalThis as { Bun?: { fetch: Fetch } }).Bun?.fetch ?? fetch;
+}
+
 /** A fetch that follows no redirect, waits until its signal fires, and refuses a reply past `limitBytes`. */
 export function directFetch(limitBytes: number): Fetch {
   return async (input, init) => {
     const url = String(input);
-    const response = await fetch(url, { ...init, ...runtimeOptions(url), redirect: "manual" });
+    const response = await quickestFetch()(url, { ...init, ...runtimeOptions(url), redirect: "manual" });
     let bytes = 0;
     const limit = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, controller) {

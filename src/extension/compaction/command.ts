@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { budgetFor } from "../../config/budget.ts";
-import { checkTarget, type Settings } from "../../config/merge.ts";
+import { budgetFor, checkTarget } from "../../config/budget.ts";
+import type { Settings } from "../../config/merge.ts";
 import type { CompactionChange } from "../../config/relace-block.ts";
 import { type Route, type Size, SizeSchema } from "../../config/schema.ts";
 import { Failure } from "../../failure.ts";
