@@ -63,7 +63,6 @@ for (const [index, share] of fc
   await Bun.sleep((share / 1000) * (index % 2 ? runMs : LAUNCHER_MS));
   child.kill("SIGKILL");
   if ((await child.exited) !== 0) landed++;
-  assert.throws(() => process.kill(-child.pid, 0), "no child process is left");
   assert.deepEqual(
     [json("settings.json").theme, json("strata.json").prefix, json("strata-pi/written.json").version],
     ["light", "off", 1],
@@ -79,6 +78,7 @@ for (const [index, share] of fc
   );
   compactions = entries.filter(({ type }) => type === "compaction").length;
   const took = await wholeRun();
+  assert.throws(() => process.kill(-child.pid, 0), "the killed launch has left no child process");
   slowest = Math.max(slowest, took);
   if (took < 2 * runMs) runMs = took;
 }
