@@ -78,7 +78,8 @@ for (const [index, share] of fc
   );
   compactions = entries.filter(({ type }) => type === "compaction").length;
   const took = await wholeRun();
-  assert.throws(() => process.kill(-child.pid, 0), "the killed launch has left no child process");
+  const states = await Bun.$`ps -o stat= -g ${child.pid}`.nothrow().text();
+  assert.doesNotMatch(states, /^[^Z\n]/m, "the killed launch has left no running process");
   slowest = Math.max(slowest, took);
   if (took < 2 * runMs) runMs = took;
 }

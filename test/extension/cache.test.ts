@@ -61,8 +61,9 @@ test("warm-ups learn another extension's steady change, and stop when they do no
     const pi = await it.rpc();
     for (let round = 0; round < 4; round++) {
       await until(() => it.warmUps().length > round || pi.notices().join().includes("Warm-ups are off"));
+      await Bun.sleep(200);
       await pi.prompt("hi");
-      await pi.prompt(filler("big", 9000));
+      await pi.prompt(filler("big", 9600));
     }
     return it.warmUps().length;
   };
