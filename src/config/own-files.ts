@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Failure, messageOf } from "../failure.ts";
+import { defineConfig } from "../index.ts";
 import { oneLine } from "../terminal/text.ts";
 import { readData, readText } from "./files.ts";
 import { isTree, type Tree } from "./tree.ts";
@@ -26,6 +27,11 @@ export async function readConfigFile(file: string): Promise<ConfigFile[]> {
   if (plain && !plain.extends) return [{ file, data: plain }];
 
   const { loadConfig } = await import("c12");
+  // With this, Bun imports a config that uses `defineConfig` by itself, which is 100 ms quicker than jiti's transpiler.
+  globalThis.Bun?.plugin({
+    name: "strata-pi",
+    setup: (build) => void build.module("strata-pi", () => ({ exports: { defineConfig }, loader: "object" })),
+  });
   const seen: string[] = [];
   const { layers = [] } = await loadConfig({
     cwd: dirname(file),

@@ -6,7 +6,7 @@ import { EFFORTS } from "../strata/wire.ts";
 
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh"] as const;
 export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
-export const ROUTES = ["local", "model", "relace", "pi"] as const;
+const ROUTES = ["local", "model", "relace", "pi"] as const;
 export type Route = (typeof ROUTES)[number];
 export const RELACE_ENDPOINT = "https://models.relace.ai/v1/code/compact";
 

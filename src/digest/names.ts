@@ -37,7 +37,7 @@ export function namesIn(text: string, names = new Set<string>()): Set<string> {
 }
 
 /** A shell line's programs with their subcommands, such as `npm run check`. */
-export function commandsIn(script: string): string[] {
+function commandsIn(script: string): string[] {
   const steps = script
     .replace(/<<-?\s*['"]?\w[\s\S]*/, "")
     .replace(/"[^"]*"|'[^']*'/g, '""')

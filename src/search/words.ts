@@ -14,7 +14,7 @@ const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul
 const RUN = new RegExp(String.raw`([${UNSPACED}]+)|[[\p{L}\p{N}\p{M}]--[${UNSPACED}]]+`, "gv");
 const ASCII_RUN = /[a-z0-9]+/g;
 
-export function fold(text: string): string {
+function fold(text: string): string {
   const lower = text.toLowerCase();
   return /^\p{ASCII}*$/u.test(lower)
     ? lower

@@ -30,7 +30,7 @@ export interface CommandHost<C> {
 }
 
 /** A bare number up to 100 is a percentage, as it was for relace-compact-pi. */
-export function parseSize(typed: string): Size {
+function parseSize(typed: string): Size {
   const [, digits = "", unit] = /^([\d.,_]+) *(%|k|tokens?)?$/i.exec(typed) ?? [];
   const number = Number(digits.replace(/[,_](?=\d{3}\b)/g, ""));
   const size =

@@ -1,0 +1,55 @@
+import { expect, test } from "bun:test";
+import { stripVTControlCharacters } from "node:util";
+import { until, VARIANTS, world } from "../world.ts";
+
+const [DOWN, ENTER] = ["\x1b[B", "\r"];
+
+/** A launch in a terminal. `type` sends keys, and waits for the screen to draw `expected`. */
+async function terminal(it) {
+  let drawn = "";
+  const data = (_, bytes) => {
+    drawn += Buffer.from(bytes).toString();
+  };
+  const child = Bun.spawn(it.cli, {
+    cwd: it.project,
+    env: { ...it.env, TERM: "xterm" },
+    terminal: { cols: 120, rows: 40, data },
+  });
+  // The warm-up leaves once pi is ready for input.
+  await until(() => it.warmUps().length > 0);
+  return {
+    async type(keys, expected) {
+      drawn = "";
+      child.terminal.write(keys);
+      await until(() => stripVTControlCharacters(drawn).includes(expected));
+    },
+    [Symbol.dispose]: () => child.kill("SIGKILL"),
+  };
+}
+
+test("/login asks for the endpoint, then the key, and the next launch uses both", async () => {
+  const [it, other] = [world(), world({ apiKey: "sk-new" })];
+  it.env.STRATA_BASE_URL = "";
+  it.write("strata.json", { baseUrl: it.baseUrl, apiKey: "sk-old" });
+  using screen = await terminal(it);
+  await screen.type("/login", "login");
+  await screen.type(ENTER, "Sign in with an API key");
+  await screen.type(DOWN + ENTER, "Select provider");
+  await screen.type(`Strata${ENTER}`, "Strata endpoint");
+  await screen.type(`ftp://x${ENTER}`, "not an http or https address");
+  await screen.type(other.baseUrl + ENTER, "API key");
+  await screen.type(`sk-new${ENTER}`, "Saved API key");
+  expect(it.json("strata.json")).toEqual({ baseUrl: other.baseUrl, apiKey: "sk-old", apiKeyFor: it.baseUrl });
+  expect([(await it.print()).stdout, other.turns().length]).toEqual(["ok\n", 1]);
+});
+
+test("/strata completes its subcommands and the variants", async () => {
+  const it = world({ fork: true, variants: VARIANTS });
+  using screen = await terminal(it);
+  await screen.type("/strata", "The Strata server");
+  await screen.type(" ", "Switch to a variant now");
+  await screen.type("load ", "q3");
+  await screen.type(`${DOWN}\t`, "/strata load q3");
+  await screen.type(ENTER, "loaded q3");
+  expect(it.engine.active).toBe("q3");
+});
