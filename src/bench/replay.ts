@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Tree } from "../config/tree.ts";
 import { mentions } from "../digest/names.ts";
+import { CONTINUATION_OPENING } from "../extension/signals.ts";
 import { Failure } from "../failure.ts";
 import { onBun } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
@@ -39,9 +40,7 @@ const WARM_UP_MS = 1000;
 
 function kindOf({ messages, max_completion_tokens, tools }: ChatRequest, side: Side): "warm" | "summary" | "main" {
   if (side === "strataPi" && max_completion_tokens === 1) return "warm";
-  return !tools?.length || textOf(messages.at(-1)?.content).startsWith("Stop the work for a moment.")
-    ? "summary"
-    : "main";
+  return !tools?.length || textOf(messages.at(-1)?.content).startsWith(CONTINUATION_OPENING) ? "summary" : "main";
 }
 
 async function commandFor(side: Side, folder: string, baseUrl: string, { window, config }: Setup): Promise<string[]> {

@@ -3,7 +3,6 @@ import {
   chmodSync,
   constants,
   existsSync,
-  lstatSync,
   mkdirSync,
   readlinkSync,
   realpathSync,
@@ -40,18 +39,22 @@ function writeFailure(file: string, error: unknown): Failure {
   );
 }
 
+/** Where a symlink to a file that does not exist yet points. Any other path is its own target. */
+function danglingTarget(file: string): string {
+  try {
+    return resolve(dirname(file), readlinkSync(file));
+  } catch {
+    return file;
+  }
+}
+
 /**
- * Atomic. Keeps the file's mode, and writes through a symlink. The usual libraries for this make one `write` call and
- * ignore a short count, so on a full disk they put half a file in place.
+ * Atomic. Keeps the file's mode, and writes through a symlink. The `atomically` package ignores a short write, so on a
+ * full disk it puts half a file in place.
  */
 export function writeFile(file: string, text: string): void {
   const existing = existsSync(file) ? statSync(file) : undefined;
-  const isDangling =
-    !existing &&
-    existsSync(dirname(file)) &&
-    statSync(dirname(file)).isDirectory() &&
-    lstatSync(file, { throwIfNoEntry: false });
-  const target = existing ? realpathSync(file) : isDangling ? resolve(dirname(file), readlinkSync(file)) : file;
+  const target = existing ? realpathSync(file) : danglingTarget(file);
   const draft = `${target}.${process.pid}.tmp`;
   try {
     mkdirSync(dirname(target), { recursive: true });

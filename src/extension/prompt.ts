@@ -5,7 +5,7 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
-import { corrections, type Head, headMemory, type Lesson, lessonFrom } from "./head-memory.ts";
+import { corrections, type Head, headMemory, lessonFrom } from "./head-memory.ts";
 import type { Run } from "./run.ts";
 import type { Signals } from "./signals.ts";
 
@@ -43,7 +43,7 @@ export class Prompt {
   readonly #agentDir: string;
   readonly #shapers: Shaper[] = [];
   /** From the last real turn. */
-  #last: { lesson: Lesson; actual: Head } | undefined;
+  #last: { foreseen: Head; actual: Head } | undefined;
   /** From the first warm-up. */
   #start: { foreseen: Head; memory: ReturnType<typeof headMemory> } | undefined;
 
@@ -59,7 +59,7 @@ export class Prompt {
       if (kind !== "main") return;
       const actual = { systemPrompt: getCurrentSystemPrompt(messages), tools: getCurrentTools(messages) };
       if (!this.#last) this.#start?.memory.learn(lessonFrom(this.#start.foreseen, actual), this.#start.foreseen);
-      this.#last = { lesson: lessonFrom(foreseen, actual), actual };
+      this.#last = { foreseen, actual };
     });
   }
 
@@ -113,7 +113,8 @@ export class Prompt {
     const messages = all.filter(({ role }) => role !== "system");
     if (this.#last && !ctx.isIdle()) return { ...this.#last.actual, messages };
     const foreseen = this.#foresee(ctx, all);
-    if (this.#last) return { ...foreseen, ...corrections(this.#last.lesson, foreseen), messages };
+    if (this.#last)
+      return { ...foreseen, ...corrections(lessonFrom(this.#last.foreseen, this.#last.actual), foreseen), messages };
     // Tools that connect after the start are already in the memory of the last start.
     if (this.#start?.foreseen.systemPrompt !== foreseen.systemPrompt)
       this.#start = { foreseen, memory: headMemory(this.#agentDir, ctx.cwd) };

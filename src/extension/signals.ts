@@ -8,6 +8,9 @@ import type { ChatFrame, ChatRequest } from "../strata/wire.ts";
  */
 export type RequestKind = "main" | "warm" | "continuation" | "summary" | "side";
 
+/** How the `model` route's request starts, by which a replay tells it from a turn. */
+export const CONTINUATION_OPENING = "Stop the work for a moment.";
+
 export interface Exchange {
   kind: RequestKind;
   request: ChatRequest;

@@ -44,8 +44,6 @@ export interface SimulatorOptions {
   fitMaxTokens?: "on" | "off" | "old";
   /** By default a call to an undeclared tool stays in the reply's text. */
   undeclaredToolCalls?: "text" | "call";
-  /** Host names to accept besides localhost and IP addresses. */
-  allowedHosts?: string[];
   /** Real time that a load or a switch takes. */
   loadMs?: number;
   /** Real seconds spent for each second of the cost model. */

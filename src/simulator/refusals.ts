@@ -28,7 +28,7 @@ export function refuseAccess({ options }: Engine, request: Request, path: string
   }
   const host = headers.get("host") ?? "";
   const name = host.replace(/:\d+$/, "");
-  if (/^(localhost|[\d.]+|\[.*\])$/.test(name) || options.allowedHosts?.includes(name)) return undefined;
+  if (/^(localhost|[\d.]+|\[.*\])$/.test(name)) return undefined;
   return errorResponse(
     403,
     `Host '${host}' is not allowed (DNS rebinding protection). Add it to "allowed_hosts" in the config, or set an API key`,

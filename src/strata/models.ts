@@ -21,7 +21,6 @@ export interface Server {
   /** The model that answers a request without a switch. */
   activeId: string;
   engine?: string;
-  busy: boolean;
   switches?: { count: number; lastSeconds: number };
 }
 
@@ -71,7 +70,6 @@ export function describeServer(connection: Connection, status: Status, listing: 
     models,
     activeId: active.id,
     ...(status.engine && { engine: oneLine(String(status.engine)) }),
-    busy: (status.activity?.in_flight ?? 0) > 0,
     ...(status.models && {
       switches: { count: Number(status.models.switches ?? 0), lastSeconds: Number(status.models.last_switch_s ?? 0) },
     }),

@@ -83,7 +83,6 @@ export interface Status {
   engine?: string | null;
   cache_max_tokens?: number | null;
   vision?: { enabled?: boolean };
-  activity?: { in_flight?: number };
   models?: Variants;
   /** Only in the answer to a load or an unload. */
   status?: string;

@@ -60,18 +60,17 @@ export function planCut(live: Item[], occasion: Occasion, needed = LARGEST_SUMMA
   );
   const aim = Math.min(aimOf(occasion), room * 0.7);
   const summaryShare = Math.max(SMALLEST_SUMMARY_CHARS, Math.min(aim * SUMMARY_SHARE, needed));
-  const shortened: Plan["shortened"] = {};
-  /** A span fitted into `chars` as far as it can be: what it then takes, and how to record its cuts. */
-  const squeeze = (from: number, to: number, chars: number): { size: number; keep(): void } => {
+  /** A span fitted into `chars` as far as it can be: what it then takes, and its cuts. */
+  const squeeze = (from: number, to: number, chars: number): { size: number; cuts: Plan["shortened"] } => {
     const cap = Math.max(SMALLEST_PIECE_CHARS, fairShare(sizes.slice(from, to), chars));
-    const span = live
-      .slice(from, to)
-      .map(({ id = "", message }, offset) => ({ id, message, isCut: (sizes[from + offset] ?? 0) > cap }));
-    return {
-      size: sum(span.map(({ id, message, isCut }) => charsOf(isCut ? shorten(message, cap, id) : message))),
-      keep: () =>
-        void Object.assign(shortened, Object.fromEntries(span.filter(({ isCut }) => isCut).map(({ id }) => [id, cap]))),
-    };
+    const cuts: Plan["shortened"] = {};
+    const taken = live.slice(from, to).map(({ id = "", message }, offset) => {
+      const whole = sizes[from + offset] ?? 0;
+      if (whole <= cap) return whole;
+      cuts[id] = cap;
+      return charsOf(shorten(message, cap, id));
+    });
+    return { size: sum(taken), cuts };
   };
   const startOfGroup = (end: number): number =>
     Math.max(
@@ -88,8 +87,7 @@ export function planCut(live: Item[], occasion: Occasion, needed = LARGEST_SUMMA
   // A batch of calls too large to keep even in pieces goes to the digest whole.
   const isTooLarge = fitUnread().size > unreadRoom;
   while (isTooLarge && live[keepFrom]?.message.role === "toolResult") keepFrom++;
-  const { size: unread, keep } = fitUnread();
-  keep();
+  const { size: unread, cuts: shortened } = fitUnread();
 
   const total = Math.min(room - unread, Math.max(summaryShare, aim - unread));
   let left = total - summaryShare;
@@ -97,7 +95,7 @@ export function planCut(live: Item[], occasion: Occasion, needed = LARGEST_SUMMA
     const start = startOfGroup(keepFrom);
     const group = squeeze(start, keepFrom, isLatest ? Math.max(left, Math.min(room / 10, 4000)) : left);
     if (!isLatest && group.size > left + SMALLEST_PIECE_CHARS / 10) break;
-    group.keep();
+    Object.assign(shortened, group.cuts);
     [left, keepFrom] = [left - group.size, start];
   }
 

@@ -7,13 +7,14 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Failure } from "../../failure.ts";
 import type { Prompt } from "../prompt.ts";
+import { CONTINUATION_OPENING } from "../signals.ts";
 import type { Job } from "./compact.ts";
 
 const THINKING_TOKENS = 1024;
 
 function askForSummary(tokens: number, instructions: string | undefined): string {
   return [
-    "Stop the work for a moment. This conversation is about to be replaced by your summary of it, so write one that lets you carry on:",
+    `${CONTINUATION_OPENING} This conversation is about to be replaced by your summary of it, so write one that lets you carry on:`,
     "the goal, the user's rules, decisions and their reasons, what is done, what is left, and the exact paths, names and commands in use.",
     `Include what any earlier summary says. Call no tool, and stay under ${Math.floor(Math.min(tokens, 1500) * 0.6)} words.`,
     ...(instructions ? [`Pay special attention to this: ${instructions}`] : []),
