@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import fc from "fast-check";
 import { listNames } from "../../src/extension/catalog/layout.ts";
+import { Shelf } from "../../src/extension/catalog/shelf.ts";
 import { createSearch } from "../../src/search/capabilities.ts";
 import { ROOT, world } from "../world.ts";
 
@@ -60,4 +61,10 @@ test("search-quality prints rankings that a scorer can read", async () => {
     { set: "one", query: "q2", ranked: [] },
   ]);
   expect(await run()).toMatch(/macro average │ 50\.0/);
+});
+
+test("a catalog past its limit refuses a search, and names the limit", () => {
+  const shelf = new Shelf();
+  shelf.tools = Array.from({ length: 20_001 }, (_, index) => ({ name: `tool${index}`, description: "" }));
+  expect(() => shelf.search({ query: "tool" }, {})).toThrow("past the limit of 20,000");
 });
