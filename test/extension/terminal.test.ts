@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { stripVTControlCharacters } from "node:util";
-import { until, VARIANTS, world } from "../world.ts";
+import { deadAddress, until, VARIANTS, world } from "../world.ts";
 
 const [DOWN, ENTER] = ["\x1b[B", "\r"];
 
@@ -52,4 +52,18 @@ test("/strata completes its subcommands and the variants", async () => {
   await screen.type(`${DOWN}\t`, "/strata load q3");
   await screen.type(ENTER, "loaded q3");
   expect(it.engine.active).toBe("q3");
+});
+
+test("/login ties an older key to its own server, not to an address that a launch copied beside it", async () => {
+  const [it, old] = [world(), await deadAddress()];
+  it.write("strata.json", { baseUrl: old, apiKey: "sk-old" });
+  it.config({ strata: { baseUrl: it.baseUrl } });
+  using screen = await terminal(it);
+  await screen.type("/login", "login");
+  await screen.type(ENTER, "Sign in with an API key");
+  await screen.type(DOWN + ENTER, "Select provider");
+  await screen.type(`Strata${ENTER}`, "Strata endpoint");
+  await screen.type(ENTER, "API key");
+  await screen.type(ENTER, "Saved API key");
+  expect(it.json("strata.json").apiKeyFor).toBe(old);
 });

@@ -1,5 +1,6 @@
 import type { ApiKeyAuth } from "@earendil-works/pi-ai";
 import { readJson } from "../../config/files.ts";
+import { readLedger, withoutWritten } from "../../config/ledger.ts";
 import { pathsIn } from "../../config/paths.ts";
 import { saveJson } from "../../config/save.ts";
 import { toBaseUrl } from "../../strata/address.ts";
@@ -30,8 +31,8 @@ export function strataAuth(link: Link, warn: (text: string) => void): ApiKeyAuth
         undefined;
       const server = await probe({ baseUrl, apiKey });
 
-      const file = pathsIn(run.agentDir).strata;
-      const before = readJson(file) ?? {};
+      const { strata: file, ledger } = pathsIn(run.agentDir);
+      const before = withoutWritten(readJson(file) ?? {}, readLedger(ledger).strata);
       // A key in that file stays tied to the server that it was set for.
       const keyFor =
         before.apiKey && !before.apiKeyFor ? [{ path: ["apiKeyFor"], value: before.baseUrl ?? current }] : [];
