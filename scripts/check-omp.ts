@@ -8,9 +8,9 @@ import assert from "node:assert/strict";
 import { join, resolve } from "node:path";
 import { Rpc } from "../src/launcher/rpc.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
+import { textOf } from "../src/server/wire.ts";
 import type { Reply, Served } from "../src/simulator/engine.ts";
 import { startSimulator } from "../src/simulator/server.ts";
-import { textOf } from "../src/strata/wire.ts";
 
 const cli = process.argv[2];
 assert(cli, "Usage: bun scripts/check-omp.ts PATH_TO_OMP_CLI_JS");

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { bundledPi } from "../src/launcher/pi.ts";
 import { Rpc } from "../src/launcher/rpc.ts";
+import { textOf } from "../src/server/wire.ts";
 import { startSimulator } from "../src/simulator/server.ts";
-import { textOf } from "../src/strata/wire.ts";
 
 export const ROOT = resolve(import.meta.dir, "..");
 export const PI = [process.execPath, bundledPi()];

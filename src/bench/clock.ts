@@ -1,6 +1,6 @@
 import { sum } from "../digest/messages.ts";
+import { readSeconds, type Speeds } from "../server/speed.ts";
 import type { Served } from "../simulator/engine.ts";
-import { readSeconds, type Speeds } from "../strata/speed.ts";
 
 /** The virtual clock: what a replay's requests would have cost on a real card. */
 

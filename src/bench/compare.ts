@@ -6,7 +6,7 @@ import type { Settings } from "../config/merge.ts";
 import { setAt, type Tree, valueAt } from "../config/tree.ts";
 import { sum } from "../digest/messages.ts";
 import { Failure } from "../failure.ts";
-import { RTX_5070, type Speeds } from "../strata/speed.ts";
+import { RTX_5070, type Speeds } from "../server/speed.ts";
 import { progressLine } from "../terminal/log.ts";
 import { count } from "../terminal/text.ts";
 import { type Figures, figuresOf } from "./clock.ts";

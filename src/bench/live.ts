@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { complete, probe } from "../strata/client.ts";
-import { type Connection, StrataError } from "../strata/errors.ts";
-import { findModel } from "../strata/models.ts";
-import type { ReadRate, Speeds } from "../strata/speed.ts";
-import type { ChatMessage } from "../strata/wire.ts";
+import { complete, probe } from "../server/client.ts";
+import { type Connection, StrataError } from "../server/errors.ts";
+import { findModel } from "../server/models.ts";
+import type { ReadRate, Speeds } from "../server/speed.ts";
+import type { ChatMessage } from "../server/wire.ts";
 import { log, progressLine } from "../terminal/log.ts";
 import { count } from "../terminal/text.ts";
 

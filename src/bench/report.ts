@@ -1,4 +1,4 @@
-import { RTX_5070 } from "../strata/speed.ts";
+import { RTX_5070 } from "../server/speed.ts";
 import { count, seconds } from "../terminal/text.ts";
 import type { Figures } from "./clock.ts";
 import type { Comparison } from "./compare.ts";

@@ -1,8 +1,8 @@
 import { blocksOf, callsOf, fullTextOf, isShareable, proseOf } from "../digest/messages.ts";
 import { namesCalledBy, namesIn } from "../digest/names.ts";
+import { tokensIn } from "../server/speed.ts";
 import type { Reply } from "../simulator/engine.ts";
 import { render } from "../simulator/render.ts";
-import { tokensIn } from "../strata/speed.ts";
 import type { Recorded } from "./recording.ts";
 
 /** One recorded reply, with what led to it. */

@@ -1,7 +1,7 @@
 import { defineCommand } from "citty";
 import { UsageFailure } from "../failure.ts";
-import { load, probe, unload } from "../strata/client.ts";
-import { findModel, labelOf, windowText } from "../strata/models.ts";
+import { load, probe, unload } from "../server/client.ts";
+import { findModel, labelOf, windowText } from "../server/models.ts";
 import { log, progressLine } from "../terminal/log.ts";
 import { count, seconds } from "../terminal/text.ts";
 import { jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";

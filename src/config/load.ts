@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Failure, messageOf } from "../failure.ts";
-import { toBaseUrl } from "../strata/address.ts";
+import { toBaseUrl } from "../server/address.ts";
 import { isStrictJson, readJson } from "./files.ts";
 import { readLedger, withoutWritten } from "./ledger.ts";
 import { type Layer, merge, type Rank, type Settings } from "./merge.ts";

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { DEFAULT_BASE_URL, isSameServer } from "../strata/address.ts";
+import { DEFAULT_BASE_URL, isSameServer } from "../server/address.ts";
 import { checkTarget } from "./budget.ts";
 import { type Config, ConfigSchema, RELACE_ENDPOINT } from "./schema.ts";
 import { setAt, type Tree } from "./tree.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { codeOf } from "../failure.ts";
-import type { Server } from "../strata/models.ts";
+import type { Server } from "../server/models.ts";
 import { answerRoom } from "./budget.ts";
 import { readJson } from "./files.ts";
 import { isIntact, type Ledger, readLedger, type Written } from "./ledger.ts";

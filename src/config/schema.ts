@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { DEFAULT_BASE_URL, parseAddress, toBaseUrl } from "../strata/address.ts";
-import { EFFORTS } from "../strata/wire.ts";
+import { DEFAULT_BASE_URL, parseAddress, toBaseUrl } from "../server/address.ts";
+import { EFFORTS } from "../server/wire.ts";
 
 // Each message says what is allowed: it completes "<key> must be …".
 

@@ -1,4 +1,4 @@
-import type { Effort } from "../strata/wire.ts";
+import type { Effort } from "../server/wire.ts";
 import type { Config, ThinkingLevel } from "./schema.ts";
 
 const EFFORT_BY_LEVEL: Record<ThinkingLevel, Effort> = {

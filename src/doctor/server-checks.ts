@@ -1,9 +1,9 @@
 import { BASE_PROMPT_TOKENS, budgetFor, checkTarget, windowProblem } from "../config/budget.ts";
 import type { Loaded } from "../config/load.ts";
 import { sum } from "../digest/messages.ts";
-import { metrics } from "../strata/client.ts";
-import { findModel, type Server, windowText } from "../strata/models.ts";
-import { tokensIn } from "../strata/speed.ts";
+import { metrics } from "../server/client.ts";
+import { findModel, type Server, windowText } from "../server/models.ts";
+import { tokensIn } from "../server/speed.ts";
 import { count } from "../terminal/text.ts";
 import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
 

@@ -6,7 +6,7 @@ import { pathsIn } from "../config/paths.ts";
 import { checkWritable } from "../config/save.ts";
 import { valueAt } from "../config/tree.ts";
 import { findLeftovers } from "../launcher/leftovers.ts";
-import { isLoopback } from "../strata/address.ts";
+import { isLoopback } from "../server/address.ts";
 import { count } from "../terminal/text.ts";
 import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
 

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Context } from "@earendil-works/pi-ai";
-import type { ChatFrame, ChatRequest } from "../strata/wire.ts";
+import type { ChatFrame, ChatRequest } from "../server/wire.ts";
 
 /**
  * `main` is a turn of the agent loop. `warm` and `continuation` are ours, and extend the conversation. `summary` is

@@ -3,8 +3,8 @@ import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/
 import { pathsIn } from "../config/paths.ts";
 import { writeFile } from "../config/save.ts";
 import { messageOf } from "../failure.ts";
-import { probe } from "../strata/client.ts";
-import type { Server } from "../strata/models.ts";
+import { probe } from "../server/client.ts";
+import type { Server } from "../server/models.ts";
 import type { Run } from "./run.ts";
 
 /** All that a host's start may be held up by a server that nobody has asked for. */

@@ -1,9 +1,9 @@
 import { pathsIn } from "../config/paths.ts";
 import { saveJson } from "../config/save.ts";
 import { Failure } from "../failure.ts";
-import { toBaseUrl } from "../strata/address.ts";
-import { probe } from "../strata/client.ts";
-import { type Connection, StrataError } from "../strata/errors.ts";
+import { toBaseUrl } from "../server/address.ts";
+import { probe } from "../server/client.ts";
+import { type Connection, StrataError } from "../server/errors.ts";
 import { ask, log } from "../terminal/log.ts";
 
 /** Asks where the server is, and saves an address at which Strata answers. */

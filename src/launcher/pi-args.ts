@@ -1,6 +1,6 @@
 import { lastOf } from "../config/trust.ts";
 import { PROVIDER } from "../extension/run.ts";
-import { findModel, modelNamed, type Server } from "../strata/models.ts";
+import { findModel, modelNamed, type Server } from "../server/models.ts";
 
 /** pi takes these only as its first argument, and they need no model. */
 export function isPiCommand([first = ""]: string[]): boolean {

@@ -1,4 +1,4 @@
-import { CHARS_PER_TOKEN, tokensIn } from "../strata/speed.ts";
+import { CHARS_PER_TOKEN, tokensIn } from "../server/speed.ts";
 import type { Prompt } from "./render.ts";
 
 const ROOT_TOKENS = 2048;

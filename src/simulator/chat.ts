@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { CHARS_PER_TOKEN, RTX_5070, readSeconds, tokensIn } from "../strata/speed.ts";
-import { type ChatMessage, type ChatRequest, type ChatToolCall, textOf } from "../strata/wire.ts";
+import { CHARS_PER_TOKEN, RTX_5070, readSeconds, tokensIn } from "../server/speed.ts";
+import { type ChatMessage, type ChatRequest, type ChatToolCall, textOf } from "../server/wire.ts";
 import type { Visit } from "./cache.ts";
 import type { Engine, Reply } from "./engine.ts";
 import { errorResponse, fitOutput, malformed } from "./refusals.ts";

@@ -1,4 +1,4 @@
-import type { ChatRequest } from "../strata/wire.ts";
+import type { ChatRequest } from "../server/wire.ts";
 import { PromptCache } from "./cache.ts";
 
 export interface Reply {

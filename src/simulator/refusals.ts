@@ -1,5 +1,5 @@
-import { tokensIn } from "../strata/speed.ts";
-import { type ChatRequest, RESERVED_TOKENS } from "../strata/wire.ts";
+import { tokensIn } from "../server/speed.ts";
+import { type ChatRequest, RESERVED_TOKENS } from "../server/wire.ts";
 import type { Engine } from "./engine.ts";
 import { effortOf, type Prompt } from "./render.ts";
 

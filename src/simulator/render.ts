@@ -1,4 +1,4 @@
-import { argumentsOf, type ChatMessage, type ChatRequest, type ChatToolCall, textOf } from "../strata/wire.ts";
+import { argumentsOf, type ChatMessage, type ChatRequest, type ChatToolCall, textOf } from "../server/wire.ts";
 
 /** Strata's chat template. Its fixed sentences are stand-ins of the right length. */
 

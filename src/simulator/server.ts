@@ -1,4 +1,4 @@
-import type { ChatRequest } from "../strata/wire.ts";
+import type { ChatRequest } from "../server/wire.ts";
 import { chat } from "./chat.ts";
 import { Engine, type SimulatorOptions } from "./engine.ts";
 import { healthOf, metricsOf, modelsOf, statusOf } from "./listings.ts";

@@ -1,4 +1,4 @@
-import { type ChatRequest, textOf } from "../strata/wire.ts";
+import { type ChatRequest, textOf } from "../server/wire.ts";
 import type { Reply } from "./engine.ts";
 import type { StandInTool } from "./stand-in-tools.ts";
 

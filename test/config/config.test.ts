@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { jsonSchema } from "../../scripts/schema.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { merge } from "../../src/config/merge.ts";
-import { toBaseUrl } from "../../src/strata/address.ts";
+import { toBaseUrl } from "../../src/server/address.ts";
 import { ROOT, world } from "../world.ts";
 
 const load = (it, more = {}) => loadConfig({ cwd: it.project, env: { PI_CODING_AGENT_DIR: it.agent }, ...more });

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { readSeconds } from "../../src/strata/speed.ts";
+import { readSeconds } from "../../src/server/speed.ts";
 import { filler, world } from "../world.ts";
 
 const system = (tokens) => ({ role: "system", content: filler("system", tokens) });

@@ -1,4 +1,4 @@
-import type { ChatRequest } from "../../strata/wire.ts";
+import type { ChatRequest } from "../../server/wire.ts";
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 

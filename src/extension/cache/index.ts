@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { effortFor, levelOf } from "../../config/thinking.ts";
-import { readSeconds } from "../../strata/speed.ts";
-import type { ChatRequest } from "../../strata/wire.ts";
+import { readSeconds } from "../../server/speed.ts";
+import type { ChatRequest } from "../../server/wire.ts";
 import { count, seconds } from "../../terminal/text.ts";
 import type { Prompt } from "../prompt.ts";
 import { PROVIDER, type Run } from "../run.ts";

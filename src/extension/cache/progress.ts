@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { readSeconds } from "../../strata/speed.ts";
-import { hasOutput, type PromptProgress } from "../../strata/wire.ts";
+import { readSeconds } from "../../server/speed.ts";
+import { hasOutput, type PromptProgress } from "../../server/wire.ts";
 import { count } from "../../terminal/text.ts";
 import type { Exchange, Signals } from "../signals.ts";
 

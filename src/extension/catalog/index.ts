@@ -5,7 +5,7 @@ import type {
   ToolLoadout,
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
-import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
+import { CHARS_PER_TOKEN } from "../../server/speed.ts";
 import type { Head } from "../head-memory.ts";
 import type { Prompt } from "../prompt.ts";
 import type { Run } from "../run.ts";

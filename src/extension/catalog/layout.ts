@@ -1,7 +1,7 @@
 import type { Config } from "../../config/schema.ts";
 import { sum } from "../../digest/messages.ts";
 import { RECALL_TOOL } from "../../digest/recall.ts";
-import { tokensIn } from "../../strata/speed.ts";
+import { tokensIn } from "../../server/speed.ts";
 import { matchesGlob } from "../globs.ts";
 import type { Skill } from "./skills.ts";
 

@@ -4,7 +4,7 @@ import { charsOf, type Item, sum } from "../../digest/messages.ts";
 import { passagesOn } from "../../digest/recall.ts";
 import { actionsIn, filesOf } from "../../digest/work.ts";
 import { Failure, messageOf } from "../../failure.ts";
-import type { ChatMessage } from "../../strata/wire.ts";
+import type { ChatMessage } from "../../server/wire.ts";
 import { oneLine } from "../../terminal/text.ts";
 import { type Occasion, type Plan, planCut } from "./plan.ts";
 import { askRelace } from "./relace.ts";

@@ -5,7 +5,7 @@ import { pathsIn } from "../../config/paths.ts";
 import { toRelaceBlock } from "../../config/relace-block.ts";
 import { saveJson } from "../../config/save.ts";
 import type { Message } from "../../digest/messages.ts";
-import { tokensIn } from "../../strata/speed.ts";
+import { tokensIn } from "../../server/speed.ts";
 import type { Messages, Prompt } from "../prompt.ts";
 import type { Run } from "../run.ts";
 import type { Signals } from "../signals.ts";

@@ -1,5 +1,5 @@
 import { charsOf, type Item, sum } from "../../digest/messages.ts";
-import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
+import { CHARS_PER_TOKEN } from "../../server/speed.ts";
 import type { Entry, Session } from "./session.ts";
 
 export interface Size {

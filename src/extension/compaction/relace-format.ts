@@ -1,5 +1,5 @@
 import { callsOf, type Message, proseOf } from "../../digest/messages.ts";
-import { argumentsOf, type ChatMessage, type ChatToolCall, textOf } from "../../strata/wire.ts";
+import { argumentsOf, type ChatMessage, type ChatToolCall, textOf } from "../../server/wire.ts";
 
 /** Relace takes Chat Completions messages. Thinking and images are not sent. */
 export function toChat(message: Message): ChatMessage {

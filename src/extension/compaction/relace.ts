@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import type { Config } from "../../config/schema.ts";
 import { Failure } from "../../failure.ts";
-import { errorText, quote } from "../../strata/errors.ts";
-import { authorization, directFetch, MEBIBYTE } from "../../strata/transport.ts";
-import type { ChatMessage } from "../../strata/wire.ts";
+import { errorText, quote } from "../../server/errors.ts";
+import { authorization, directFetch, MEBIBYTE } from "../../server/transport.ts";
+import type { ChatMessage } from "../../server/wire.ts";
 
 /** For all attempts together. OMP gives a handler 30 s. */
 const TIMEOUT_MS = 25_000;

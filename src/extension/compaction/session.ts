@@ -1,5 +1,5 @@
 import type { Item, Message } from "../../digest/messages.ts";
-import type { ChatMessage } from "../../strata/wire.ts";
+import type { ChatMessage } from "../../server/wire.ts";
 
 /** The fields of pi's and OMP's session entries that compaction reads. */
 export interface Entry {

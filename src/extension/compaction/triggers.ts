@@ -8,7 +8,7 @@ import type {
   ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
 import { budgetFor } from "../../config/budget.ts";
-import { parseOverflow } from "../../strata/errors.ts";
+import { parseOverflow } from "../../server/errors.ts";
 import type { Prompt } from "../prompt.ts";
 import { PROVIDER, type Run } from "../run.ts";
 import type { Signals } from "../signals.ts";

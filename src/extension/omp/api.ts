@@ -1,5 +1,5 @@
 import type { Message } from "../../digest/messages.ts";
-import type { ChatRequest } from "../../strata/wire.ts";
+import type { ChatRequest } from "../../server/wire.ts";
 import type { CommandContext } from "../compaction/command.ts";
 import type { Entry } from "../compaction/session.ts";
 import type { SlashCommand } from "../voice.ts";

@@ -1,6 +1,6 @@
 import { budgetFor } from "../../config/budget.ts";
 import { messageOf } from "../../failure.ts";
-import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
+import { CHARS_PER_TOKEN } from "../../server/speed.ts";
 import { COMMAND_NAMES, type CommandHost, compactionCommand } from "../compaction/command.ts";
 import { compact } from "../compaction/compact.ts";
 import { IdleTimer } from "../compaction/idle.ts";

@@ -1,7 +1,7 @@
 import { answerRoom } from "../../config/budget.ts";
 import type { Config, ThinkingLevel } from "../../config/schema.ts";
 import { effortFor } from "../../config/thinking.ts";
-import { type ChatRequest, RESERVED_TOKENS, textOf } from "../../strata/wire.ts";
+import { type ChatRequest, RESERVED_TOKENS, textOf } from "../../server/wire.ts";
 import type { RequestKind } from "../signals.ts";
 
 type StrataConfig = Config["strata"];

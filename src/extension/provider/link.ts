@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { PrioritySchema } from "../../config/schema.ts";
 import { Failure } from "../../failure.ts";
-import { load, probe } from "../../strata/client.ts";
-import type { Connection } from "../../strata/errors.ts";
-import { findModel, type ServedModel, type Server } from "../../strata/models.ts";
-import { CHARS_PER_TOKEN } from "../../strata/speed.ts";
-import type { ChatRequest } from "../../strata/wire.ts";
+import { load, probe } from "../../server/client.ts";
+import type { Connection } from "../../server/errors.ts";
+import { findModel, type ServedModel, type Server } from "../../server/models.ts";
+import { CHARS_PER_TOKEN } from "../../server/speed.ts";
+import type { ChatRequest } from "../../server/wire.ts";
 import { PRIORITY_VARIABLE, type Run } from "../run.ts";
 import type { RequestKind } from "../signals.ts";
 import type { SessionFields } from "./fields.ts";

@@ -3,8 +3,8 @@ import { readJson } from "../../config/files.ts";
 import { readLedger, withoutWritten } from "../../config/ledger.ts";
 import { pathsIn } from "../../config/paths.ts";
 import { saveJson } from "../../config/save.ts";
-import { toBaseUrl } from "../../strata/address.ts";
-import { probe } from "../../strata/client.ts";
+import { toBaseUrl } from "../../server/address.ts";
+import { probe } from "../../server/client.ts";
 import { overrideNotice } from "../run.ts";
 import type { Link } from "./link.ts";
 

@@ -1,6 +1,6 @@
 import type { Model } from "@earendil-works/pi-ai";
 import type { Config } from "../../config/schema.ts";
-import type { ServedModel } from "../../strata/models.ts";
+import type { ServedModel } from "../../server/models.ts";
 import { PROVIDER } from "../run.ts";
 import { maxTokensFor } from "./fields.ts";
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../../failure.ts";
-import { health } from "../../strata/client.ts";
-import { errorText, overflowText, parseOverflow, refusal, StrataError, unreachable } from "../../strata/errors.ts";
-import { authorization, directFetch, MEBIBYTE } from "../../strata/transport.ts";
-import type { ChatRequest } from "../../strata/wire.ts";
+import { health } from "../../server/client.ts";
+import { errorText, overflowText, parseOverflow, refusal, StrataError, unreachable } from "../../server/errors.ts";
+import { authorization, directFetch, MEBIBYTE } from "../../server/transport.ts";
+import type { ChatRequest } from "../../server/wire.ts";
 import { fitCap } from "./fields.ts";
 import type { Link } from "./link.ts";
 

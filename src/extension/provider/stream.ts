@@ -9,9 +9,9 @@ import {
 } from "@earendil-works/pi-ai";
 import { levelOf } from "../../config/thinking.ts";
 import { messageOf } from "../../failure.ts";
-import { overflowText, parseOverflow, quote } from "../../strata/errors.ts";
-import { tokensIn } from "../../strata/speed.ts";
-import type { ChatFrame, ChatRequest } from "../../strata/wire.ts";
+import { overflowText, parseOverflow, quote } from "../../server/errors.ts";
+import { tokensIn } from "../../server/speed.ts";
+import type { ChatFrame, ChatRequest } from "../../server/wire.ts";
 import type { Exchange, RequestKind, Signals } from "../signals.ts";
 import { fitCap, isSummaryRequest, maxTokensFor, withStrataFields } from "./fields.ts";
 import type { Link } from "./link.ts";

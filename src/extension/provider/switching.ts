@@ -1,9 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { messageOf } from "../../failure.ts";
-import { StrataError } from "../../strata/errors.ts";
-import { labelOf } from "../../strata/models.ts";
-import { hasOutput } from "../../strata/wire.ts";
+import { StrataError } from "../../server/errors.ts";
+import { labelOf } from "../../server/models.ts";
+import { hasOutput } from "../../server/wire.ts";
 import { printable, seconds } from "../../terminal/text.ts";
 import { PROVIDER } from "../run.ts";
 import type { Exchange, Signals } from "../signals.ts";
