@@ -77,6 +77,8 @@ export function world(options = {}) {
     NO_COLOR: "1",
     BUN_RUNTIME_TRANSPILER_CACHE_PATH: join(SCRATCH, "bun cache"),
     STRATA_BASE_URL: simulator.baseUrl,
+    // A launch with no address set must never try the usual ports.
+    STRATA_PI_PORTS: new URL(simulator.baseUrl).port,
   };
   const cli = [join(ROOT, "src", "cli.ts")];
 

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { complete, probe } from "../server/client.ts";
+import { complete } from "../server/client.ts";
+import type { Server } from "../server/description.ts";
+import { inDialect } from "../server/dialect.ts";
 import { type Connection, StrataError } from "../server/errors.ts";
 import { findModel } from "../server/models.ts";
 import type { ReadRate, Speeds } from "../server/speed.ts";
@@ -8,6 +10,10 @@ import { log, progressLine } from "../terminal/log.ts";
 import { count } from "../terminal/text.ts";
 
 const SIZES = [256, 1024, 4096, 16_384, 40_960];
+/** What any Strata has, for one that does not say. */
+const SMALLEST_WINDOW = 8192;
+/** Each size takes up to four times as long as the last. A slow server is spared those past this. */
+const LONGEST_READ_SECONDS = 60;
 const WORDS = "the server reads each word of this plain text once and then keeps its state for later".split(" ");
 
 export interface Reading {
@@ -33,8 +39,8 @@ function rateBetween(a: Reading, b: Reading): ReadRate {
     : { fixedSeconds: 0, tokensPerSecond: b.tokens / b.coldSeconds };
 }
 
-export async function measureServer(connection: Connection): Promise<Measured> {
-  const model = findModel(await probe(connection));
+export async function measureServer(connection: Connection, server: Server): Promise<Measured> {
+  const model = findModel(server);
   await log(
     "info",
     `This will occupy the server at ${connection.baseUrl} for a minute or two, and may push conversations out of its cache.`,
@@ -46,12 +52,10 @@ export async function measureServer(connection: Connection): Promise<Measured> {
     cap: number,
   ): Promise<{ tokens: number; cached: number; seconds: number; outputRate: number }> {
     const start = performance.now();
-    const { usage, timings } = await complete(connection, {
-      model: model.id,
-      messages,
-      reasoning_effort: "none",
-      max_completion_tokens: cap,
-    });
+    const { usage, timings } = await complete(
+      connection,
+      inDialect({ model: model.id, messages, reasoning_effort: "none", max_completion_tokens: cap }, server.can),
+    );
     const wall = (performance.now() - start) / 1000;
     if (!usage)
       throw new StrataError(
@@ -73,7 +77,8 @@ export async function measureServer(connection: Connection): Promise<Measured> {
   const line = progressLine();
   const readings: Reading[] = [];
   try {
-    for (const size of SIZES.filter((tokens, index) => index < 2 || tokens * 1.4 < model.window)) {
+    for (const size of SIZES.filter((tokens, index) => index < 2 || tokens * 1.4 < (model.window || SMALLEST_WINDOW))) {
+      if (readings.length >= 2 && (readings.at(-1)?.coldSeconds ?? 0) > LONGEST_READ_SECONDS / 4) break;
       line.show(`Reading about ${count(size)} tokens…`);
       // A new opening keeps the cache from covering any of it.
       const first = {

@@ -1,12 +1,12 @@
 import { defineCommand } from "citty";
+import { parseTokens } from "../config/sizes.ts";
 import { UsageFailure } from "../failure.ts";
-import { jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";
+import { connect, jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";
 
 const [SMALLEST_WINDOW, LARGEST_WINDOW] = [4096, 2 ** 20];
 
 function windowFrom(typed: string): number {
-  const [, digits, thousands] = /^(\d+)(k)?$/i.exec(typed.replace(/[,_]/g, "")) ?? [];
-  const window = Number(digits) * (thousands ? 1024 : 1);
+  const window = parseTokens(typed);
   if (window >= SMALLEST_WINDOW && window <= LARGEST_WINDOW) return window;
   throw new UsageFailure(
     `--context must be a number of tokens from ${SMALLEST_WINDOW} to ${LARGEST_WINDOW}, such as 65536 or 64K, not "${typed}".`,
@@ -49,7 +49,8 @@ export default defineCommand({
       import("../bench/live.ts"),
       import("../bench/report.ts"),
     ]);
-    const measured = await measureServer((await loadAndWarn(args)).config.strata);
+    const { strata, server } = await connect(args);
+    const measured = await measureServer(strata, server);
     if (args.json) printJson(measured);
     else console.log(liveReport(measured));
   },

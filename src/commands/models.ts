@@ -1,10 +1,10 @@
 import { defineCommand } from "citty";
 import { UsageFailure } from "../failure.ts";
-import { load, probe, unload } from "../server/client.ts";
+import { load, restoreConversation, unload } from "../server/client.ts";
 import { findModel, labelOf, windowText } from "../server/models.ts";
 import { log, progressLine } from "../terminal/log.ts";
 import { count, seconds } from "../terminal/text.ts";
-import { jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";
+import { connect, jsonArg, printJson, serverArgs } from "./shared.ts";
 
 const yesNo = (value: boolean): string => (value ? "yes" : "no");
 
@@ -12,13 +12,13 @@ const list = defineCommand({
   meta: { name: "list", description: "Show the server's models" },
   args: { ...serverArgs, ...jsonArg },
   async run({ args }): Promise<void> {
-    const { models } = await probe((await loadAndWarn(args)).config.strata);
+    const { models } = (await connect(args)).server;
     if (args.json) {
       return printJson(
         models.map(({ id, variant = null, window, windowAssumed, images, loaded }) => ({
           id,
           variant,
-          window: windowAssumed ? null : window,
+          window: (!windowAssumed && window) || null,
           images,
           loaded,
         })),
@@ -42,15 +42,16 @@ const loadCommand = defineCommand({
   args: { variant: { type: "positional", description: "A variant or a model id" }, ...serverArgs },
   async run({ args }): Promise<void> {
     if (args._.length > 1) throw new UsageFailure("The card holds one model, so name only one to load.");
-    const { strata } = (await loadAndWarn(args)).config;
-    const model = findModel(await probe(strata), args.variant);
+    const { strata, server } = await connect(args);
+    const model = findModel(server, args.variant);
     if (model.loaded) return log("success", `${labelOf(model)} is already loaded.`);
     const [line, start] = [progressLine(), Date.now()];
     const tick = (): void => line.show(`Loading ${labelOf(model)}… ${count((Date.now() - start) / 1000)} s`);
     const timer = setInterval(tick, 1000);
     tick();
     try {
-      await load(strata, model);
+      await load(strata, server, model);
+      if (model.id === server.activeId) await restoreConversation(strata);
     } finally {
       clearInterval(timer);
       line.clear();
@@ -63,11 +64,10 @@ const unloadCommand = defineCommand({
   meta: { name: "unload", description: "Free the graphics card" },
   args: serverArgs,
   async run({ args }): Promise<void> {
-    const { strata } = (await loadAndWarn(args)).config;
-    await probe(strata);
+    const { strata, server } = await connect(args);
     await log(
       "success",
-      (await unload(strata)) ? "Unloaded. The next request loads the model again." : "No model was loaded.",
+      (await unload(strata, server)) ? "Unloaded. The next request loads the model again." : "No model was loaded.",
     );
   },
 });

@@ -1,4 +1,7 @@
+import { findServer } from "../config/discovery.ts";
 import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import type { Server } from "../server/description.ts";
 import { log } from "../terminal/log.ts";
 
 export const serverArgs = {
@@ -27,6 +30,11 @@ export async function loadAndWarn(args: ServerFlags): Promise<Loaded> {
   for (const warning of loaded.warnings) await log("warn", warning);
   if (loaded.skipped.length > 0) await log("warn", skippedNotice(loaded.skipped));
   return loaded;
+}
+
+export async function connect(args: ServerFlags): Promise<{ strata: Config["strata"]; server: Server }> {
+  const { loaded, server } = await findServer(await loadAndWarn(args), process.env);
+  return { strata: loaded.config.strata, server };
 }
 
 export function printJson(value: unknown): void {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { codeOf } from "../failure.ts";
-import type { Server } from "../server/models.ts";
+import type { Server } from "../server/description.ts";
 import { answerRoom } from "./budget.ts";
 import { readJson } from "./files.ts";
 import { isIntact, type Ledger, readLedger, type Written } from "./ledger.ts";
@@ -37,13 +37,15 @@ export function wantedBy({ layers, piSettings, piReadsSettings }: Loaded, server
       .map(([key, value]) => ({ path: key.split(".").slice(1), value })),
     // pi's defaults suit a window of 200K: on a small one it would compact at every turn, or find nothing to compact.
     settings: isOpen
-      ? server.models.map(({ id, window }) => ({
-          path: ["compaction", "modelOverrides", `strata/${id}`],
-          value: {
-            reserveTokens: answerRoom(window),
-            keepRecentTokens: Math.min(keeps || Infinity, Math.floor(window / 16)),
-          },
-        }))
+      ? server.models
+          .filter(({ window }) => window > 0)
+          .map(({ id, window }) => ({
+            path: ["compaction", "modelOverrides", `strata/${id}`],
+            value: {
+              reserveTokens: answerRoom(window),
+              keepRecentTokens: Math.min(keeps || Infinity, Math.floor(window / 16)),
+            },
+          }))
       : undefined,
   };
 }

@@ -49,14 +49,20 @@ export const SizeSchema = v.union(
 );
 export type Size = v.InferOutput<typeof SizeSchema>;
 
+export const WindowSchema = whole(1024);
 export const PrioritySchema = whole(-20, 19);
 const SECONDS = "a number of seconds from 0 (off) to 2,000,000";
 const idleSeconds = v.pipe(v.number(SECONDS), v.minValue(0, SECONDS), v.maxValue(2_000_000, SECONDS));
 
 const strata = section({
-  baseUrl: key("The server's address", address(toBaseUrl, DEFAULT_BASE_URL), DEFAULT_BASE_URL),
+  baseUrl: key(
+    "The server's address; looked for on this machine when absent",
+    address(toBaseUrl, DEFAULT_BASE_URL),
+    DEFAULT_BASE_URL,
+  ),
   apiKey: key("The server's key; STRATA_API_KEY keeps it out of files", secret, undefined),
   model: key("A model id, variant or alias; the loaded one when absent", text, undefined),
+  contextWindow: key("The window in tokens, for a server that does not state it", WindowSchema, undefined),
   warm: key("Have the server read the next prompt while you type", flag, true),
   maxTokens: key("Cap on thinking plus answer", whole(1), 32768),
   reasoning: key("pi's thinking levels as Strata's efforts", byLevel(oneOf(EFFORTS)), {}),

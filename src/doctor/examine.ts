@@ -1,8 +1,8 @@
+import { findServer } from "../config/discovery.ts";
 import { type Loaded, loadConfig, type Sources } from "../config/load.ts";
 import { isTree } from "../config/tree.ts";
 import { messageOf } from "../failure.ts";
 import { withoutKeys } from "../launcher/pi-args.ts";
-import { probe } from "../server/client.ts";
 import { findModel } from "../server/models.ts";
 import { printable } from "../terminal/text.ts";
 import { type Finding, failWith, ok } from "./finding.ts";
@@ -51,7 +51,7 @@ export async function examine(sources: Sources): Promise<Examination> {
     }
   }
 
-  const loaded = await loadConfig({
+  let loaded = await loadConfig({
     ...sources,
     onFailure: ({ message }) => findings.push(failWith("config", message)),
   });
@@ -61,9 +61,11 @@ export async function examine(sources: Sources): Promise<Examination> {
   await run("folder", () => checkFolder(loaded));
   await run("trust", () => checkTrust(loaded));
   await run("proxy", () => checkProxy(loaded, sources.env));
-  const server = await probe(loaded.config.strata).catch(
+  const found = await findServer(loaded, sources.env).catch(
     (error: unknown) => void findings.push(failWith("server", messageOf(error))),
   );
+  const server = found?.server;
+  loaded = found?.loaded ?? loaded;
   if (server) {
     await run("server", () => checkServer(loaded, server));
     await run("model", () => checkModel(loaded, server));

@@ -1,36 +1,48 @@
 import { BASE_PROMPT_TOKENS, budgetFor, checkTarget, windowProblem } from "../config/budget.ts";
 import type { Loaded } from "../config/load.ts";
 import { sum } from "../digest/messages.ts";
-import { metrics } from "../server/client.ts";
-import { findModel, type Server, windowText } from "../server/models.ts";
-import { tokensIn } from "../server/speed.ts";
-import { count } from "../terminal/text.ts";
+import type { Server } from "../server/description.ts";
+import { checkWindowKnown, findModel, windowText } from "../server/models.ts";
+import { readSeconds, tokensIn } from "../server/speed.ts";
+import { count, seconds } from "../terminal/text.ts";
 import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
 
-export async function checkServer({ config, origins }: Loaded, server: Server): Promise<Finding[]> {
-  const { turns, conversation_cache: cache } = await metrics(config.strata).catch(() => ({
-    turns: undefined,
-    conversation_cache: undefined,
-  }));
-  const flavour = server.switches || turns ? "the fork" : "upstream, or the fork with its scheduler off";
+/** Strata parks in 40% of the RAM above 2.5 GiB, and needs 1 GiB for it. */
+const PARKING_GIB = 5;
+
+function checkParking({ product, can, freeRamGib }: Server): Finding {
+  if (can.parking) return ok("parking", "Parking is on, so a conversation outlives another's request.");
+  if (can.parking === undefined)
+    return ok("parking", `${product} does not say whether a conversation outlives another's request.`);
+  const free = freeRamGib === undefined ? "" : `; ${freeRamGib.toFixed(1)} GiB is free now`;
+  return warn(
+    "parking",
+    "Parking is off, so any other request makes Strata read your conversation again.",
+    `Strata turns it on when about ${PARKING_GIB} GiB of RAM is free once the model has loaded${free}. Close other programs and restart Strata, or set its conversation cache by hand.`,
+  );
+}
+
+export function checkServer({ config, origins }: Loaded, server: Server): Finding[] {
+  const { product, can, isFork, engine, speeds } = server;
+  const traits = [
+    isFork && "the fork",
+    engine && `engine ${engine}`,
+    speeds && `reads 8,000 tokens in about ${seconds(readSeconds(8000, speeds))}`,
+  ].filter(Boolean);
   const key = config.strata.apiKey
     ? `The key from ${origins["strata.apiKey"]?.source} is accepted.`
     : "The server needs no key.";
   return [
-    ok("server", `Strata answers at ${config.strata.baseUrl}: ${flavour}, engine ${server.engine ?? "not running"}.`),
+    ok("server", `${product} answers at ${config.strata.baseUrl}${traits.length > 0 ? `: ${traits.join(", ")}` : ""}.`),
+    ...(can.load ? [] : [ok("server", `Models are loaded and unloaded in ${product} itself, not from here.`)]),
     ok("key", key),
-    cache?.enabled
-      ? ok("parking", "Parking is on, so a conversation outlives another's request.")
-      : warn(
-          "parking",
-          "Parking is off, so any other request makes Strata read your conversation again.",
-          "Turn on the conversation cache in Strata's config; it needs 1 GiB of spare RAM.",
-        ),
+    checkParking(server),
   ];
 }
 
 export function checkModel({ config }: Loaded, server: Server): Finding {
   const model = findModel(server, config.strata.model);
+  checkWindowKnown(server, model);
   const detail = `${model.id}, window ${windowText(model)}`;
   return model.loaded
     ? ok("model", `${detail}, loaded.`)

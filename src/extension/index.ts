@@ -15,8 +15,8 @@ export function register(pi: ExtensionAPI, run: Run): void {
   pi.on("session_start", (_event, ctx) => {
     for (const notice of run.notices.splice(0)) say(ctx, notice, "warning");
   });
-  registerProvider(pi, run, signals);
+  const link = registerProvider(pi, run, signals);
   registerCatalog(pi, run, signals, prompt);
   registerCompaction(pi, run, signals, prompt);
-  registerCache(pi, run, signals, prompt);
+  registerCache(pi, link, signals, prompt);
 }

@@ -1,5 +1,5 @@
 import type { Settings } from "../config/merge.ts";
-import type { Server } from "../server/models.ts";
+import type { Server } from "../server/description.ts";
 
 /** The launcher hands one run's settings to the generated extension as JSON in this variable. */
 export const RUN_VARIABLE = "STRATA_PI_RUN";

@@ -1,10 +1,10 @@
+import { findServer } from "../config/discovery.ts";
 import { readJson } from "../config/files.ts";
 import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
 import { pathsIn } from "../config/paths.ts";
 import { writeFile } from "../config/save.ts";
 import { messageOf } from "../failure.ts";
-import { probe } from "../server/client.ts";
-import type { Server } from "../server/models.ts";
+import { type Server, storedServer } from "../server/description.ts";
 import type { Run } from "./run.ts";
 
 /** All that a host's start may be held up by a server that nobody has asked for. */
@@ -21,7 +21,8 @@ export async function standaloneRun(
     ...sources,
     onFailure: ({ message }) => notices.push(`strata-pi ignores a config. ${message}`),
   });
-  const { config, origins, agentDir } = loaded;
+  const { agentDir } = loaded;
+  let { config, origins } = loaded;
   const ours = loaded.skipped.filter((file) => /strata-pi\.config|ratel/.test(file));
   notices.push(...loaded.warnings, ...(ours.length > 0 ? [explainSkipped(ours)] : []));
 
@@ -30,14 +31,20 @@ export async function standaloneRun(
   let known: Server | undefined;
   try {
     const { version, baseUrl, server } = readJson(file) ?? {};
-    if (version === 1 && baseUrl === config.strata.baseUrl) known = server as Server;
+    if (version === 1 && baseUrl === config.strata.baseUrl) known = storedServer(server as Server);
   } catch {
     // It is only a cache, and is written again below.
   }
-  const server = await probe(config.strata, isWanted(loaded) ? undefined : GLANCE_MS).catch((error: unknown) => {
-    if (isWanted(loaded) && !known) process.stderr.write(`${messageOf(error)}\n`);
-    return known;
-  });
+  const server = await findServer(loaded, sources.env, isWanted(loaded) ? undefined : GLANCE_MS).then(
+    (found) => {
+      ({ config, origins } = found.loaded);
+      return found.server;
+    },
+    (error: unknown) => {
+      if (isWanted(loaded) && !known) process.stderr.write(`${messageOf(error)}\n`);
+      return known;
+    },
+  );
   if (server && JSON.stringify(server.models) !== JSON.stringify(known?.models)) {
     try {
       writeFile(file, JSON.stringify({ version: 1, baseUrl: config.strata.baseUrl, server }));

@@ -5,7 +5,7 @@ import { writeFile } from "../config/save.ts";
 import { Failure } from "../failure.ts";
 
 const SOURCE = join(import.meta.dir, "..");
-const BUNDLED_FOLDERS = ["extension", "config", "digest", "search", "server", "terminal"];
+const BUNDLED_FOLDERS = ["extension", "config", "context", "digest", "search", "server", "terminal"];
 
 /** jsonc-parser's main file finds its parts at run time, and ofetch's for Node brings 100 kB of polyfill. */
 const ENTRIES: Record<string, string> = { "jsonc-parser": "../esm/main.js", ofetch: "index.mjs" };

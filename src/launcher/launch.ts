@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { type Found, findServer } from "../config/discovery.ts";
 import { type Loaded, loadConfig, type Sources, skippedNotice } from "../config/load.ts";
 import { applyWrites } from "../config/mirror.ts";
 import { expandHome, pathsIn } from "../config/paths.ts";
 import { checkWritable, withLock } from "../config/save.ts";
 import { lastOf } from "../config/trust.ts";
-import { probe } from "../server/client.ts";
 import { StrataError } from "../server/errors.ts";
+import { checkWindowKnown, findModel } from "../server/models.ts";
 import { log } from "../terminal/log.ts";
 import { printable } from "../terminal/text.ts";
 import { ensureExtension, extensionFile } from "./bundle.ts";
@@ -48,6 +49,22 @@ async function clearStaleLocks(agentDir: string): Promise<void> {
   await Promise.all(locked.map((file) => withLock(file, () => {})));
 }
 
+/** Undefined when the user has just answered a question, so that the config must be read again. */
+async function findServerAndAsk(loaded: Loaded, env: NodeJS.ProcessEnv, canAsk: boolean): Promise<Found | undefined> {
+  try {
+    const found = await findServer(loaded, env);
+    checkWindowKnown(found.server, findModel(found.server, loaded.config.strata.model));
+    return found;
+  } catch (error) {
+    const kind = canAsk && error instanceof StrataError ? error.kind : undefined;
+    if (kind === "window") await (await import("./first-run.ts")).askForWindow(loaded.agentDir);
+    else if (kind === "down" && !("strata.baseUrl" in loaded.origins))
+      await (await import("./first-run.ts")).askForServer(loaded.agentDir);
+    else throw error;
+    return undefined;
+  }
+}
+
 function show(text: string): number {
   console.log(printable(text));
   return 0;
@@ -61,16 +78,16 @@ export async function launch(
   const { env, piArgs = [] } = sources;
   const isChild = trusted !== undefined;
   const inherited = isChild && !lastOf(piArgs, "--no-approve", "-na") ? [trusted ? "--approve" : "--no-approve"] : [];
-  const loaded = await loadConfig({ ...sources, piArgs: [...piArgs, ...inherited] });
-  const { config, agentDir, skipped } = loaded;
+  const unplaced = await loadConfig({ ...sources, piArgs: [...piArgs, ...inherited] });
+  const { config, agentDir, skipped } = unplaced;
   const program = piProgram(config.pi.command, process.cwd());
   if (isPiCommand(piArgs))
     return dryRun ? show(commandText([...program, ...piArgs])) : start([...program, ...piArgs], env);
 
-  const leftovers = findLeftovers(loaded, process.cwd());
+  const leftovers = findLeftovers(unplaced, process.cwd());
   const notices = [
     ...(greeting ? [greeting] : []),
-    ...loaded.warnings,
+    ...unplaced.warnings,
     ...(skipped.length > 0 ? [skippedNotice(skipped)] : []),
     ...leftovers.map(
       ({ name, remedy }) =>
@@ -79,15 +96,12 @@ export async function launch(
   ];
   for (const notice of isChild ? [] : notices) await log("warn", notice);
 
-  const probing = probe(config.strata).catch(async (error: unknown) => {
-    const isUnset = error instanceof StrataError && error.kind === "down" && !("strata.baseUrl" in loaded.origins);
-    if (!isUnset || dryRun || isChild || !process.stdin.isTTY || !process.stderr.isTTY) throw error;
-    await (await import("./first-run.ts")).askForServer(agentDir, config.strata);
-    return undefined;
-  });
+  const canAsk = !dryRun && !isChild && process.stdin.isTTY && process.stderr.isTTY;
+  const finding = findServerAndAsk(unplaced, env, canAsk);
   const extension = extensionFile(agentDir);
-  const server = await probing;
-  if (!server) return launch(sources, { start });
+  const found = await finding;
+  if (!found) return launch(sources, { start });
+  const { loaded, server } = found;
 
   const facts: Facts = {
     ...{ sources, loaded, server, program, extension },

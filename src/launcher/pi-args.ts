@@ -1,6 +1,7 @@
 import { lastOf } from "../config/trust.ts";
 import { PROVIDER } from "../extension/run.ts";
-import { findModel, modelNamed, type Server } from "../server/models.ts";
+import type { Server } from "../server/description.ts";
+import { findModel, modelNamed } from "../server/models.ts";
 
 /** pi takes these only as its first argument, and they need no model. */
 export function isPiCommand([first = ""]: string[]): boolean {

@@ -4,7 +4,8 @@ import type { Loaded, Sources } from "../config/load.ts";
 import { type Wanted, wantedBy } from "../config/mirror.ts";
 import { lastOf } from "../config/trust.ts";
 import { PROVIDER, RUN_VARIABLE, type Run } from "../extension/run.ts";
-import { findModel, type ServedModel, type Server } from "../server/models.ts";
+import type { Server } from "../server/description.ts";
+import { findModel, type ServedModel } from "../server/models.ts";
 import { SHIM_PATH, SHIMS, withoutShims } from "./pi.ts";
 import { choosesModel, spelledForPi } from "./pi-args.ts";
 

@@ -1,12 +1,15 @@
+import { destr } from "destr";
 import { codeOf, Failure, messageOf } from "../failure.ts";
 import { oneLine } from "../terminal/text.ts";
 
 export interface Connection {
   baseUrl: string;
   apiKey?: string | undefined;
+  /** For a server that does not state its window. */
+  contextWindow?: number | undefined;
 }
 
-export type FaultKind = "down" | "key" | "host" | "foreign" | "busy" | "refused";
+export type FaultKind = "down" | "key" | "host" | "foreign" | "busy" | "window" | "refused";
 
 export class StrataError extends Failure {
   readonly kind: FaultKind;
@@ -34,20 +37,24 @@ export function unreachable({ baseUrl, apiKey }: Connection, cause: unknown): St
 }
 
 export function notStrata({ baseUrl }: Connection, found: string): StrataError {
-  return new StrataError("foreign", `The server at ${baseUrl} is not Strata: ${found}. Check the address and port.`);
+  return new StrataError(
+    "foreign",
+    `The server at ${baseUrl} is not Strata or llama.cpp: ${found}. Check the address and port.`,
+  );
 }
 
-/** The message of an error body, whether it is Strata's JSON or something else. */
-export function errorText(body: string): string {
-  try {
-    const { error } = JSON.parse(body);
-    return String(error.message ?? error);
-  } catch {
-    return body;
-  }
+/** The message of an error body, whether it is the server's JSON or something else. */
+export function errorText(body: unknown): string {
+  const error = (destr(body) as { error?: { message?: unknown } } | undefined)?.error;
+  return String(error?.message ?? error ?? (typeof body === "object" ? JSON.stringify(body) : (body ?? "")));
 }
 
-export function refusal(connection: Connection, status: number, body: string): StrataError {
+/** Whether a 503 says that the model is on its way, in Strata's words or llama.cpp's. */
+export function isStarting(message: string): boolean {
+  return /the engine is starting|^Loading model/.test(message);
+}
+
+export function refusal(connection: Connection, status: number, body: unknown): StrataError {
   const { baseUrl, apiKey } = connection;
   const said = quote(errorText(body), apiKey);
   if (status === 401) {
@@ -65,6 +72,8 @@ export function refusal(connection: Connection, status: number, body: string): S
     const remedy = "Redirects are not followed, so that the key stays with this server. Set the final address.";
     return new StrataError("refused", `The server at ${baseUrl} answered with a redirect (${status}). ${remedy}`);
   }
+  if (status === 503 && isStarting(said))
+    return new StrataError("busy", `The server at ${baseUrl} is still loading its model (503). Try again in a minute.`);
   if (status === 409) {
     return new StrataError("busy", "Strata is busy: a request is running or queued. Try again when it has finished.");
   }
@@ -76,13 +85,29 @@ export interface Overflow {
   window: number;
 }
 
-/** Reads all four of Strata's wordings for a request that does not fit. */
+const OVERFLOW_WORDINGS = [
+  /prompt \((\d+) tokens\).*? the context \((\d+)\)/,
+  /prompt \((\d+) tokens\) leaves -?\d+ of the (\d+)-token context/,
+  /\((\d+) tokens\) (?:exceeds the available|is larger than the max) context size \((\d+) tokens\)/,
+];
+
+/** Reads Strata's and llama.cpp's wordings for a request that does not fit. */
 export function parseOverflow(message: string): Overflow | undefined {
-  const match = /prompt \((\d+) tokens\).*? the context \((\d+)\)/.exec(message);
+  const plain = message.replace(/(?<=\d),(?=\d{3})/g, "");
+  const match = OVERFLOW_WORDINGS.map((wording) => wording.exec(plain)).find(Boolean);
   return match ? { promptTokens: Number(match[1]), window: Number(match[2]) } : undefined;
 }
 
 /** Worded so that pi, OMP and `parseOverflow` all recognise it. */
 export function overflowText({ promptTokens, window }: Overflow): string {
   return `The request exceeds the context window: prompt (${promptTokens} tokens) leaves no room to answer in the context (${window}).`;
+}
+
+export class OverflowError extends StrataError {
+  readonly overflow: Overflow;
+
+  constructor(overflow: Overflow) {
+    super("refused", overflowText(overflow));
+    this.overflow = overflow;
+  }
 }

@@ -1,14 +1,14 @@
 import { Failure } from "../failure.ts";
 import { count, oneLine } from "../terminal/text.ts";
-import { type Connection, notStrata, StrataError } from "./errors.ts";
-import type { ListedModel, Status } from "./wire.ts";
-
-const MAX_MODELS = 200;
+import type { Server } from "./description.ts";
+import { StrataError } from "./errors.ts";
+import type { ListedModel, Props, Status } from "./wire.ts";
 
 export interface ServedModel {
   id: string;
   variant?: string;
   aliases: string[];
+  /** 0 when neither the server nor the config states it. */
   window: number;
   /** An unloaded variant may not state its window. It then gets the loaded one's until it loads. */
   windowAssumed: boolean;
@@ -16,64 +16,36 @@ export interface ServedModel {
   loaded: boolean;
 }
 
-export interface Server {
-  models: [ServedModel, ...ServedModel[]];
-  /** The model that answers a request without a switch. */
-  activeId: string;
-  engine?: string;
-  switches?: { count: number; lastSeconds: number };
-}
-
 const size = (value: unknown): number | undefined =>
   Number.isSafeInteger(value) && (value as number) > 0 ? (value as number) : undefined;
 
-export function describeServer(connection: Connection, status: Status, listing: unknown): Server {
-  if (!Array.isArray(listing)) throw notStrata(connection, "its /v1/models holds no list");
-  const all = (listing as (ListedModel | null)[]).filter(
-    (entry): entry is ListedModel => typeof entry?.id === "string",
-  );
+/** The chat models of a listing. `window` is the config's, for a server that states none. */
+export function modelsIn(
+  all: ListedModel[],
+  { status, props, window }: { status: Status | undefined; props: Props | undefined; window: number | undefined },
+): ServedModel[] {
   const chat = all.filter(
     (entry) => !entry.alias_of && (entry.architecture?.output_modalities?.includes?.("text") ?? true),
   );
-  if (chat.length > MAX_MODELS) throw notStrata(connection, `it lists more than the limit of ${MAX_MODELS} models`);
   // A dead engine is not listed, yet the next request restarts it.
-  if (chat.length === 0 && typeof status.model === "string") {
+  if (chat.length === 0 && typeof status?.model === "string") {
     const input_modalities = status.vision?.enabled ? ["image"] : [];
     chat.push({ id: status.model, status: { value: "unloaded" }, architecture: { input_modalities } });
   }
-
-  const [first, ...rest] = chat.flatMap((entry): ServedModel[] => {
-    const stated = size(entry.meta?.n_ctx);
-    const window = stated ?? size(status.cache_max_tokens);
-    if (!window) return [];
-    const model: ServedModel = {
+  return chat.map((entry) => {
+    // llama.cpp may share its context out among slots, and a conversation gets one slot's.
+    const stated = size(props?.default_generation_settings?.n_ctx) ?? size(entry.meta?.n_ctx);
+    const loadedWindow = size(status?.cache_max_tokens);
+    return {
       id: oneLine(entry.id),
       ...(entry.meta?.variant && { variant: oneLine(String(entry.meta.variant)) }),
       aliases: all.filter((alias) => alias.alias_of === entry.id).map((alias) => oneLine(alias.id)),
-      window,
-      windowAssumed: !stated && entry.id !== status.model,
-      images: entry.architecture?.input_modalities?.includes?.("image") ?? false,
-      loaded: entry.status?.value !== "unloaded" && status.loaded !== false,
+      window: stated ?? loadedWindow ?? window ?? 0,
+      windowAssumed: !stated && Boolean(loadedWindow) && entry.id !== status?.model,
+      images: Boolean(props?.modalities?.vision || entry.architecture?.input_modalities?.includes?.("image")),
+      loaded: entry.status?.value !== "unloaded" && status?.loaded !== false,
     };
-    return [model];
   });
-  if (!first) {
-    const remedy = "Load a model in Strata, or set its --max-context.";
-    throw new StrataError(
-      "refused",
-      `Strata at ${connection.baseUrl} reports no chat model with a context size. ${remedy}`,
-    );
-  }
-  const models: Server["models"] = [first, ...rest];
-  const active = models.find((model) => model.loaded) ?? models.find((model) => model.id === status.model) ?? first;
-  return {
-    models,
-    activeId: active.id,
-    ...(status.engine && { engine: oneLine(String(status.engine)) }),
-    ...(status.models && {
-      switches: { count: Number(status.models.switches ?? 0), lastSeconds: Number(status.models.last_switch_s ?? 0) },
-    }),
-  };
 }
 
 export function labelOf(model: ServedModel): string {
@@ -90,10 +62,20 @@ export function findModel(server: Server, name: string = server.activeId): Serve
   const found = modelNamed(server, name);
   if (found) return found;
   const known = server.models.map((model) => (model.variant ? `${model.variant} (${model.id})` : model.id)).join(", ");
-  const lead = server.switches ? "It has" : "This server has no variants; it serves only";
-  throw new Failure(`Strata has no model "${oneLine(name)}". ${lead}: ${known}.`);
+  const lead = server.can.variants ? "It has" : "This server has no variants; it serves only";
+  throw new Failure(`${server.product} has no model "${oneLine(name)}". ${lead}: ${known}.`);
+}
+
+/** A guessed window would mistime every compaction, so there is none. */
+export function checkWindowKnown({ product }: Server, { id, window }: ServedModel): void {
+  if (window > 0) return;
+  throw new StrataError(
+    "window",
+    `${product} does not say how large the window of ${id} is. Set strata.contextWindow in your config to the context size that the model was loaded with.`,
+  );
 }
 
 export function windowText({ window, windowAssumed }: ServedModel): string {
+  if (window === 0) return "not stated";
   return windowAssumed ? `${count(window)} (assumed until it loads)` : count(window);
 }

@@ -1,4 +1,4 @@
-/** The parts of Strata's HTTP API that strata-pi sends or reads. */
+/** The parts of Strata's and llama.cpp's HTTP APIs that strata-pi sends or reads. */
 
 export const EFFORTS = ["none", "low", "medium", "high"] as const;
 export type Effort = (typeof EFFORTS)[number];
@@ -41,6 +41,9 @@ export interface ChatRequest {
   reasoning_effort?: string;
   reasoning_budget_tokens?: number;
   return_progress?: boolean;
+  /** llama.cpp's, in place of the two reasoning fields. */
+  chat_template_kwargs?: { enable_thinking?: boolean; reasoning_effort?: string };
+  thinking_budget_tokens?: number;
   strata_checkpoint?: boolean;
   strata_prefix?: { messages: number };
   strata_session?: string;
@@ -61,12 +64,25 @@ export interface PromptProgress {
 export interface ChatFrame {
   choices?: { delta?: Partial<ChatMessage>; finish_reason?: string | null }[];
   prompt_progress?: PromptProgress;
-  usage?: { prompt_tokens: number; completion_tokens: number; prompt_tokens_details?: { cached_tokens: number } };
-  timings?: { prompt_n: number; prompt_ms: number; predicted_per_second: number | null };
+  usage?: Usage;
+  timings?: Timings;
+}
+
+export interface Usage {
+  prompt_tokens: number;
+  completion_tokens: number;
+  prompt_tokens_details?: { cached_tokens: number };
+}
+
+export interface Timings {
+  prompt_n: number;
+  prompt_ms: number;
+  predicted_n?: number;
+  predicted_per_second: number | null;
 }
 
 export interface Health {
-  loaded?: boolean;
+  service?: string;
 }
 
 export interface Variants {
@@ -84,16 +100,30 @@ export interface Status {
   cache_max_tokens?: number | null;
   vision?: { enabled?: boolean };
   models?: Variants;
+  /** Times are Unix seconds, by the server's clock. */
+  started?: number;
+  activity?: { in_flight?: number; last_request_at?: number | null };
+  machine?: { at?: number; ram?: { used_gib: number; total_gib: number } | null };
+  last_timings?: Timings | null;
   /** Only in the answer to a load or an unload. */
   status?: string;
 }
 
 export interface ListedModel {
   id: string;
+  owned_by?: string;
   alias_of?: string;
   status?: { value?: string };
   meta?: { n_ctx?: number | null; variant?: string };
   architecture?: { input_modalities?: string[]; output_modalities?: string[] };
+}
+
+/** llama.cpp's `/props`. */
+export interface Props {
+  default_generation_settings?: { n_ctx?: number };
+  modalities?: { vision?: boolean };
+  chat_template_caps?: { reasoning_effort_levels?: string[] };
+  build_info?: string;
 }
 
 export interface Metrics {

@@ -26,30 +26,46 @@ export interface Visit {
   drop: string[];
 }
 
-/** Strata's prompt cache. The model is recurrent, so a request resumes only from a saved state, not a common prefix. */
+function commonLength(a: string, b: string): number {
+  let length = 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return length;
+}
+
+/** Strata's model is recurrent, so a request resumes only from a saved state. llama.cpp reuses any common start. */
 export class PromptCache {
   #current: Conversation = { chain: [] };
   #parked: Conversation[] = [];
   #clock = 0;
   readonly #parking: boolean;
+  readonly #anyPrefix: boolean;
+  /** The characters that the last request had to park. */
+  parkedChars = 0;
 
-  constructor(parking: boolean) {
+  constructor({ parking, anyPrefix }: { parking: boolean; anyPrefix: boolean }) {
     this.#parking = parking;
+    this.#anyPrefix = anyPrefix;
   }
 
   /** Moves to the longest saved state that the prompt extends, and returns its length in characters. */
   resume({ prompt, pinAt, session, drop }: Visit): number {
     const fits = (state: string): boolean => state.length < prompt.text.length && prompt.text.startsWith(state);
-    const reach = ({ live, chain }: Conversation): number =>
-      Math.max(0, ...[live ?? "", ...chain.map(({ text }) => text)].filter(fits).map((state) => state.length));
+    const reach = ({ live = "", chain }: Conversation): number =>
+      this.#anyPrefix
+        ? Math.min(commonLength(live, prompt.text), prompt.text.length - 1)
+        : Math.max(0, ...[live, ...chain.map(({ text }) => text)].filter(fits).map((state) => state.length));
     const left = this.#current;
     const best = this.#parked.reduce((a, b) => (reach(b) > reach(a) ? b : a), left);
     const length = reach(best);
 
     const isKept = (conversation: Conversation): boolean => !drop.includes(conversation.session ?? "");
-    if (length >= (best.chain.at(-1)?.text.length ?? 0)) this.#parked = this.#parked.filter((other) => other !== best);
+    // A sibling borrows the start of a parked conversation, but takes one that holds a pin whole.
+    const isTaken = length >= (best.chain.at(-1)?.text.length ?? 0) || best.chain.some(({ pinned }) => pinned);
+    this.parkedChars = 0;
+    if (isTaken) this.#parked = this.#parked.filter((other) => other !== best);
     const continues = best === left && length === left.live?.length;
     if (this.#parking && left.live && !continues && length !== pinAt && isKept(left)) {
+      this.parkedChars = left.live.length;
       const isOlderCopy = (other: Conversation): boolean =>
         left.live?.startsWith(other.chain.at(-1)?.text ?? "") ?? false;
       this.#parked = [...this.#parked.filter((other) => !isOlderCopy(other)), left];

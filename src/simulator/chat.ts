@@ -1,49 +1,12 @@
-import { randomBytes } from "node:crypto";
 import { CHARS_PER_TOKEN, RTX_5070, readSeconds, tokensIn } from "../server/speed.ts";
-import { type ChatMessage, type ChatRequest, type ChatToolCall, textOf } from "../server/wire.ts";
+import { type ChatMessage, type ChatRequest, textOf } from "../server/wire.ts";
 import type { Visit } from "./cache.ts";
-import type { Engine, Reply } from "./engine.ts";
+import type { Engine } from "./engine.ts";
+import { hex, type Output, outputOf, replyTo } from "./output.ts";
 import { errorResponse, fitOutput, malformed } from "./refusals.ts";
-import { type Prompt, render, renderAssistant, renderCall } from "./render.ts";
+import { type Prompt, render, renderAssistant } from "./render.ts";
 
 const CHUNK_TOKENS = 8192;
-const hex = (): string => randomBytes(12).toString("hex");
-
-interface Output {
-  message: ChatMessage;
-  finish: string;
-  rejected: string[];
-  cap: number;
-}
-
-/** The reply as the server hands it over: cut at the cap, and with undeclared calls left as text. */
-function outputOf({ options }: Engine, request: ChatRequest, prompt: Prompt, reply: Reply, cap: number): Output {
-  const known = new Set(request.tools?.map((tool) => tool.function.name));
-  if (known.size > 0)
-    for (const call of request.messages.flatMap((message) => message.tool_calls ?? [])) known.add(call.function.name);
-  const calls = (reply.calls ?? []).map(
-    ({ name, args, id }): ChatToolCall => ({
-      id: id ?? `call_${hex()}`,
-      type: "function",
-      function: { name, arguments: JSON.stringify(args) },
-    }),
-  );
-  const rejected = options.undeclaredToolCalls === "call" ? [] : calls.filter((call) => !known.has(call.function.name));
-  const accepted = calls.filter((call) => !rejected.includes(call));
-  const content = [reply.text, ...rejected.map(renderCall)].filter(Boolean).join("\n\n");
-  const reasoning = prompt.thinking ? (reply.thinking ?? "") : "";
-
-  const room = reply.uncapped ? Infinity : Math.floor(cap * CHARS_PER_TOKEN);
-  const isCut = reasoning.length + content.length + accepted.map(renderCall).join("").length > room;
-  const message: ChatMessage = {
-    role: "assistant",
-    content: content.slice(0, Math.max(0, room - reasoning.length)) || null,
-    ...(reasoning && { reasoning_content: reasoning.slice(0, room) }),
-    ...(accepted.length > 0 && !isCut && { tool_calls: accepted }),
-  };
-  const finish = isCut ? "length" : (reply.finish ?? (accepted.length > 0 ? "tool_calls" : "stop"));
-  return { message, finish, cap: isCut ? cap : Infinity, rejected: rejected.map((call) => call.function.name) };
-}
 
 function deltasOf({ reasoning_content, content, tool_calls = [] }: ChatMessage): object[] {
   const halves = (text: string): string[] => {
@@ -65,6 +28,7 @@ function visitOf({ options }: Engine, request: ChatRequest, prompt: Prompt): Vis
   const oneShot = request.strata_checkpoint === false;
   const pinAt =
     prefix && !oneShot && prefix.messages < request.messages.length ? prompt.ends[prefix.messages - 1] : undefined;
+  if (options.flavor === "llama.cpp") return { prompt, oneShot: false, drop: [] };
   if (!options.fork) return { prompt, oneShot, pinAt, drop: [] };
   return { prompt, oneShot, pinAt, session, drop: Array.isArray(drop) ? drop : drop && session ? [session] : [] };
 }
@@ -79,9 +43,10 @@ async function serve(
   onChunk: (progress: object | undefined) => void,
 ): Promise<object> {
   const visit = visitOf(engine, request, prompt);
+  const { speeds = RTX_5070 } = engine.options;
   const from = engine.cache.resume(visit);
   const [total, cache] = [tokensIn(prompt.text.length), Math.floor(from / CHARS_PER_TOKEN)];
-  const readMs = readSeconds(total - cache) * 1000;
+  const readMs = readSeconds(total - cache, speeds) * 1000;
   let processed = cache;
   while (processed < total && !signal.aborted) {
     const step = Math.min(CHUNK_TOKENS, total - processed);
@@ -101,13 +66,20 @@ async function serve(
     promptTokens: total,
     cachedTokens: cache,
     outputTokens,
+    parkedTokens: tokensIn(engine.cache.parkedChars),
     finish: cancelled ? "cancelled" : output.finish,
   });
-  const predicted = {
+  const timings = {
+    cache_n: cache,
+    prompt_n: total - cache,
+    prompt_ms: readMs,
+    prompt_per_second: ((total - cache) / readMs) * 1000,
     predicted_n: outputTokens,
-    predicted_ms: (outputTokens / RTX_5070.outputPerSecond) * 1000,
-    predicted_per_second: RTX_5070.outputPerSecond,
+    predicted_ms: (outputTokens / speeds.outputPerSecond) * 1000,
+    predicted_per_second: speeds.outputPerSecond,
   };
+  engine.lastTimings = timings;
+  engine.lastRequestAt = Date.now() / 1000;
   return {
     usage: {
       prompt_tokens: total,
@@ -115,13 +87,7 @@ async function serve(
       total_tokens: total + outputTokens,
       prompt_tokens_details: { cached_tokens: cache },
     },
-    timings: {
-      cache_n: cache,
-      prompt_n: total - cache,
-      prompt_ms: readMs,
-      prompt_per_second: ((total - cache) / readMs) * 1000,
-      ...predicted,
-    },
+    timings,
     ...(output.rejected.length > 0 && {
       strata_rejected_tool_calls: output.rejected.slice(0, 5).map((name) => ({ name, reason: "undeclared" })),
     }),
@@ -131,11 +97,12 @@ async function serve(
 export async function chat(engine: Engine, request: ChatRequest, signal: AbortSignal): Promise<Response> {
   const problem = malformed(engine, request);
   if (problem) return errorResponse(400, problem);
-  const prompt = render(request);
+  const prompt = render(request, engine.options.template);
   const cap = fitOutput(engine, request, prompt);
   if (typeof cap === "string") return errorResponse(400, cap);
-  const reply = engine.options.respond?.(request, cap) ?? { text: "This is a simulated reply." };
+  const reply = replyTo(engine, request, cap);
   if (reply.error) return errorResponse(reply.error.status, reply.error.message, reply.error.retryAfter);
+  if (engine.state === "dead" && engine.options.flavor?.endsWith("app")) return errorResponse(502, "fetch failed");
   if (engine.state !== "loaded") await engine.inTurn(() => engine.load());
 
   const output = outputOf(engine, request, prompt, reply, cap);
@@ -173,7 +140,10 @@ export async function chat(engine: Engine, request: ChatRequest, signal: AbortSi
           prompt_progress ? frame({}, { prompt_progress }) : write(": keep-alive"),
         );
         for (const delta of deltasOf(output.message)) frame(delta);
-        frame({}, closing, output.finish);
+        if (engine.options.flavor === "llama.cpp") {
+          frame({}, {}, output.finish);
+          frame({}, { ...closing, choices: [] });
+        } else frame({}, closing, output.finish);
       }
       if (reply.breaks !== "closed") write("data: [DONE]");
       if (!signal.aborted) controller.close();

@@ -1,4 +1,5 @@
-import type { ChatRequest } from "../server/wire.ts";
+import type { Speeds } from "../server/speed.ts";
+import type { ChatRequest, Timings } from "../server/wire.ts";
 import { PromptCache } from "./cache.ts";
 
 export interface Reply {
@@ -23,6 +24,8 @@ export interface Served {
   promptTokens: number;
   cachedTokens: number;
   outputTokens: number;
+  /** Of the conversation that had to be parked first. */
+  parkedTokens: number;
   finish: string;
 }
 
@@ -40,10 +43,19 @@ export interface SimulatorOptions {
   vision?: boolean;
   imageModel?: boolean;
   parking?: boolean;
-  /** `off` refuses an output cap above the room; `old` does so in an early server's words. */
+  /** `on` still refuses when under 1,024 tokens are left. `off` refuses any cap above the room; `old` does so in an early server's words. */
   fitMaxTokens?: "on" | "off" | "old";
-  /** By default a call to an undeclared tool stays in the reply's text. */
-  undeclaredToolCalls?: "text" | "call";
+  /** By default a call to an undeclared tool is held back, and the model is asked once more. */
+  undeclaredToolCalls?: "retry" | "text" | "call";
+  /** Strata's own server by default. An old app states no window. */
+  flavor?: "app" | "old app" | "llama.cpp";
+  /** More models that the desktop app has loaded. */
+  otherModels?: string[];
+  /** Qwen's stock template needs a user message, and drops earlier thinking at each new one. */
+  template?: "qwen";
+  /** The server has a `slot_save_path`. */
+  savesSlots?: boolean;
+  speeds?: Speeds;
   /** Real time that a load or a switch takes. */
   loadMs?: number;
   /** Real seconds spent for each second of the cost model. */
@@ -59,6 +71,10 @@ export class Engine {
   active: string | undefined;
   switches = 0;
   inFlight = 0;
+  /** Unix seconds. */
+  lastRequestAt = Date.now() / 1000;
+  lastTimings: Timings | null = null;
+  #saved: PromptCache | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   readonly #caches = new Map<string | undefined, PromptCache>();
 
@@ -76,7 +92,10 @@ export class Engine {
   }
 
   get cache(): PromptCache {
-    return this.#caches.getOrInsertComputed(this.active, () => new PromptCache(this.options.parking ?? true));
+    return this.#caches.getOrInsertComputed(
+      this.active,
+      () => new PromptCache({ parking: this.options.parking ?? true, anyPrefix: this.options.flavor === "llama.cpp" }),
+    );
   }
 
   variantNamed(name: unknown): string | undefined {
@@ -86,6 +105,13 @@ export class Engine {
   /** As after a restart or an unload. */
   forget(): void {
     this.#caches.clear();
+  }
+
+  /** False when there is nothing to restore. */
+  slot(action: string | null): boolean {
+    if (action === "save") this.#saved = this.cache;
+    else if (this.#saved) this.#caches.set(this.active, this.#saved);
+    return Boolean(this.#saved);
   }
 
   async load(variant = this.active): Promise<void> {

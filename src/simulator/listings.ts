@@ -1,6 +1,6 @@
 import type { Engine } from "./engine.ts";
 
-/** The bodies of Strata's read-only endpoints. */
+/** The bodies of the servers' read-only endpoints. */
 
 export function healthOf({ options, context, model, state, active }: Engine): object {
   const { vision = false, apiKey, imageModel = false } = options;
@@ -17,7 +17,17 @@ export function healthOf({ options, context, model, state, active }: Engine): ob
   };
 }
 
-export function statusOf({ options, context, model, state, active, switches, inFlight }: Engine): object {
+export function statusOf({
+  options,
+  context,
+  model,
+  state,
+  active,
+  switches,
+  inFlight,
+  lastRequestAt,
+  lastTimings,
+}: Engine): object {
   const variants = Object.entries(options.variants ?? {}).map(([key, { id }]) => [key, id]);
   const last_switch_s = switches > 0 ? (options.loadMs ?? 0) / 1000 : null;
   return {
@@ -26,15 +36,13 @@ export function statusOf({ options, context, model, state, active, switches, inF
     loaded: state === "loaded",
     auto_load: true,
     engine: state === "dead" ? null : "0.1.48",
-    structured_output: {
-      method: options.fork ? "prompt_and_validate" : "grammar",
-      constrained_decoding: !options.fork,
-    },
+    structured_output: { method: "prompt_and_validate", constrained_decoding: false },
     cache_max_tokens: context,
     context: { native: context, max_positions: context },
     vision: { enabled: options.vision ?? false, available: options.vision ?? false, error: null },
-    activity: { in_flight: inFlight, last_request_at: null },
-    last_timings: null,
+    activity: { in_flight: inFlight, last_request_at: lastRequestAt },
+    last_timings: lastTimings,
+    machine: { at: Date.now() / 1000, ram: { used_gib: options.parking === false ? 60 : 44, total_gib: 63.2 } },
     ...(active && {
       models: { active, committed: null, variants: Object.fromEntries(variants), switches, last_switch_s },
     }),
@@ -80,5 +88,24 @@ export function metricsOf({ options, context, model, state, inFlight }: Engine):
     conversation_cache: { enabled: options.parking ?? true, slots: 4 },
     engine: { model, max_context: context, images: options.vision ?? false, version: "0.1.48" },
     ...(options.fork && { turns: { priority: {} } }),
+  };
+}
+
+/** The desktop app's list, or llama.cpp's. */
+export function plainModelsOf({ options: { flavor, otherModels = [] }, model, context }: Engine): object {
+  const data = [model, ...otherModels].map((id) => ({
+    id,
+    object: "model",
+    owned_by: flavor === "llama.cpp" ? "llamacpp" : "strata",
+    meta: flavor === "old app" ? {} : { n_ctx: context },
+  }));
+  return { object: "list", data };
+}
+
+export function propsOf({ options, context }: Engine): object {
+  return {
+    default_generation_settings: { n_ctx: context },
+    total_slots: 1,
+    modalities: { vision: options.vision ?? false },
   };
 }

@@ -9,6 +9,7 @@ const TYPES: Record<number, string> = {
   403: "forbidden",
   409: "model_busy",
   429: "rate_limit_error",
+  502: "server_error",
   503: "server_error",
 };
 
@@ -22,7 +23,7 @@ export function refuseAccess({ options }: Engine, request: Request, path: string
   const { headers } = request;
   if (options.apiKey) {
     const key = headers.get("x-api-key") ?? headers.get("authorization")?.replace(/^Bearer /, "");
-    return key === options.apiKey || path.endsWith("/health")
+    return key === options.apiKey || (path.endsWith("/health") && !options.flavor?.endsWith("app"))
       ? undefined
       : errorResponse(401, "missing or wrong API key");
   }
@@ -46,12 +47,17 @@ const FORK_FIELDS: [keyof ChatRequest, (value: unknown) => boolean, string][] = 
 ];
 
 /** The message of the 400 that a malformed request earns. */
-export function malformed({ options }: Engine, request: ChatRequest): string | undefined {
+export function malformed({ options, model }: Engine, request: ChatRequest): string | undefined {
   const { messages, reasoning_budget_tokens: budget, strata_prefix: prefix } = request;
   if (!Array.isArray(messages) || messages.length === 0)
     return "messages must be a non-empty list: send at least one message";
   if (messages.some(({ role }) => !/^(system|developer|user|assistant|tool)$/.test(role)))
     return "Unexpected message role.";
+  if (options.template === "qwen" && !messages.some(({ role }) => role === "user"))
+    return "No user query found in messages.";
+  const loaded = options.otherModels ? [model, ...options.otherModels] : undefined;
+  if (loaded && !loaded.includes(request.model))
+    return `The model "${request.model}" is not loaded. Loaded models: ${loaded.join(", ")}.`;
   if (!effortOf(request))
     return `unknown reasoning effort '${request.reasoning_effort}': use none, low, medium or high`;
   if (budget != null && !Number.isInteger(budget)) {
@@ -75,6 +81,11 @@ export function fitOutput({ options, context }: Engine, request: ChatRequest, pr
   const room = context - RESERVED_TOKENS - tokens;
   const asked = request.max_completion_tokens ?? request.max_tokens ?? 0;
   const fit = options.fitMaxTokens ?? "on";
+  if (options.flavor === "llama.cpp" && tokens >= context)
+    return `request (${tokens} tokens) exceeds the available context size (${context} tokens), try increasing it`;
+  if (options.flavor === "llama.cpp") return Math.min(asked || Infinity, context - tokens);
+  if (fit === "on" && room >= 1 && room < 1024 && asked > room)
+    return `request exceeds the context window: prompt (${tokens} tokens) leaves ${room} of the ${context}-token context`;
   if (room >= 1 && (asked <= room || fit === "on")) return asked > 0 ? Math.min(asked, room) : room;
   const sum = `prompt (${tokens} tokens) + max tokens (${asked}) exceeds the context (${context}); requests are never truncated`;
   if (fit === "old") return sum;

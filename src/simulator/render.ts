@@ -20,7 +20,11 @@ const SPELLINGS: [RegExp, keyof typeof SENTENCES][] = [
   [/^(|high|xhigh|max|maximum)$/, "high"],
 ];
 
-export function effortOf({ reasoning_effort }: ChatRequest): keyof typeof SENTENCES | undefined {
+export function effortOf({
+  reasoning_effort,
+  chat_template_kwargs: kwargs,
+}: ChatRequest): keyof typeof SENTENCES | undefined {
+  if (kwargs?.enable_thinking !== undefined) return kwargs.enable_thinking ? "medium" : "none";
   const typed = String(reasoning_effort ?? "")
     .trim()
     .toLowerCase();
@@ -43,12 +47,13 @@ export function renderCall(call: ChatToolCall): string {
   return `<tool_call>\n<function=${call.function.name}>\n${parameters.join("")}</function>\n</tool_call>`;
 }
 
-export function renderAssistant(message: ChatMessage): string {
+export function renderAssistant(message: ChatMessage, keepsThinking = true): string {
   const body = [textOf(message.content).trim(), (message.tool_calls ?? []).map(renderCall).join("\n")].filter(Boolean);
-  return `<|im_start|>assistant\n<think>\n${(message.reasoning_content ?? "").trim()}\n</think>\n\n${body.join("\n\n")}<|im_end|>`;
+  const thinking = keepsThinking ? `<think>\n${(message.reasoning_content ?? "").trim()}\n</think>\n\n` : "";
+  return `<|im_start|>assistant\n${thinking}${body.join("\n\n")}<|im_end|>`;
 }
 
-export function render(request: ChatRequest): Prompt {
+export function render(request: ChatRequest, template?: "qwen"): Prompt {
   const effort = effortOf(request) ?? "high";
   const { messages } = request;
   const hasSystem = /^(system|developer)$/.test(messages[0]?.role ?? "");
@@ -62,10 +67,12 @@ export function render(request: ChatRequest): Prompt {
 
   let text = head.length > 0 ? `<|im_start|>system\n${head.join("\n\n")}<|im_end|>\n` : "";
   const systemEnd = text.length;
+  const thinkingFrom = template === "qwen" ? messages.findLastIndex(({ role }) => role === "user") : 0;
   const ends = messages.map((message, index) => {
     const body = textOf(message.content).trim();
     if (message.role === "assistant") {
-      if (body || message.tool_calls?.length || index === messages.length - 1) text += `${renderAssistant(message)}\n`;
+      if (body || message.tool_calls?.length || index === messages.length - 1)
+        text += `${renderAssistant(message, index >= thinkingFrom)}\n`;
     } else if (message.role === "tool") {
       if (messages[index - 1]?.role !== "tool") text += "<|im_start|>user";
       text += `\n<tool_response>\n${body}\n</tool_response>`;

@@ -1,7 +1,7 @@
 import type { ChatRequest } from "../server/wire.ts";
 import { chat } from "./chat.ts";
 import { Engine, type SimulatorOptions } from "./engine.ts";
-import { healthOf, metricsOf, modelsOf, statusOf } from "./listings.ts";
+import { healthOf, metricsOf, modelsOf, plainModelsOf, propsOf, statusOf } from "./listings.ts";
 import { errorResponse, refuseAccess } from "./refusals.ts";
 
 export interface Simulator {
@@ -10,7 +10,11 @@ export interface Simulator {
   stop(): Promise<void>;
 }
 
-const LISTINGS: Record<string, (engine: Engine) => object> = {
+type Listings = Record<string, (engine: Engine) => object>;
+
+const APP: Listings = { "/v1/models": plainModelsOf };
+const LLAMA: Listings = { ...APP, "/props": propsOf, "/health": () => ({ status: "ok" }) };
+const STRATA: Listings = {
   "/health": healthOf,
   "/api/health": healthOf,
   "/v1/status": statusOf,
@@ -35,13 +39,20 @@ async function changeLoad(engine: Engine, action: "load" | "unload", name: unkno
 }
 
 async function route(engine: Engine, request: Request): Promise<Response> {
-  const path = new URL(request.url).pathname.replace(/\/$/, "");
+  const { flavor, savesSlots } = engine.options;
+  const { pathname, searchParams } = new URL(request.url);
+  const path = pathname.replace(/\/$/, "");
   const refused = refuseAccess(engine, request, path);
   if (refused) return refused;
-  const listing = request.method === "GET" && LISTINGS[path];
+  const listing = request.method === "GET" && (flavor === "llama.cpp" ? LLAMA : flavor ? APP : STRATA)[path];
   if (listing) return Response.json(listing(engine));
+  if (path === "/slots/0" && !flavor) {
+    if (!savesSlots) return errorResponse(501, "slot_save_path is not set");
+    return engine.slot(searchParams.get("action")) ? Response.json({}) : errorResponse(400, "no such file");
+  }
   const action = /^\/v1\/(load|unload|chat\/completions)$/.exec(path)?.[1];
-  if (request.method !== "POST" || !action) return errorResponse(404, "not found");
+  if (request.method !== "POST" || !action || (flavor && action.endsWith("load")))
+    return errorResponse(404, "not found");
 
   const body = (await request.json().catch(() => undefined)) as ChatRequest | undefined;
   if (!body || typeof body !== "object" || Array.isArray(body)) return errorResponse(400, "send a JSON object");

@@ -76,6 +76,13 @@ test("invoke_tool reads what a small model meant, or shows the right call (K4)",
   ]);
 });
 
+test("when Strata holds back a call to a hidden tool, the model has been told of invoke_tool, and its second try runs", async () => {
+  const it = heavyWorld();
+  expect(await results(it, [call("weather"), call("invoke_tool", { toolId: "weather" })])).toEqual(["Sunny."]);
+  expect(it.turns()[0].prompt).toMatch(/run with invoke_tool\): .*weather/);
+  expect(await results(it, [call("weather"), call("weather")])).toEqual(["Sunny."]);
+});
+
 test.each(["text", "call"])(
   "a hidden tool called by name runs, when the server hands it over as %s (K3)",
   async (undeclaredToolCalls) => {
@@ -88,7 +95,7 @@ test.each(["text", "call"])(
 );
 
 test("a permission handler sees the real name and arguments, and its denial holds (K5)", async () => {
-  const it = heavyWorld();
+  const it = heavyWorld({ undeclaredToolCalls: "text" });
   it.extension(
     "gate",
     'pi.on("tool_call", ({ toolName, input }) => toolName === "github__create_issue" ? { block: true, reason: "Denied: " + input.title } : undefined);',
@@ -233,7 +240,7 @@ test("between two compactions every request starts with the whole of the one bef
   const runs = fc.array(fc.array(step, { maxLength: 8, size: "max" }), { minLength: 8, maxLength: 10 });
   await fc.assert(
     fc.asyncProperty(runs, async (script) => {
-      const it = heavyWorld({ context: 16384 });
+      const it = heavyWorld({ context: 16384, undeclaredToolCalls: "text" });
       const pi = await it.rpc();
       for (const steps of script) {
         it.replies.push(...steps, { text: "Done." });

@@ -199,6 +199,7 @@ test("an engine that is starting is waited for, past pi's retries", async () => 
 test.each([
   "request exceeds the context window: prompt (65600 tokens) leaves no room to answer in the context (65536); requests are never truncated",
   "prompt (65500 tokens) + max tokens (900) exceeds the context (65536); requests are never truncated",
+  "prompt (65500 tokens) leaves 28 of the 65536-token context",
   "prompt (65500 tokens) + max_new (900) exceeds the context (65536)",
 ])("an overflow is compacted and retried (P1): %s", async (message) => {
   const it = world();

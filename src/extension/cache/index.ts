@@ -1,13 +1,13 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { effortFor, levelOf } from "../../config/thinking.ts";
+import { effortsShareCache } from "../../server/dialect.ts";
 import { readSeconds } from "../../server/speed.ts";
-import type { ChatRequest } from "../../server/wire.ts";
 import { count, seconds } from "../../terminal/text.ts";
 import type { Prompt } from "../prompt.ts";
-import { PROVIDER, type Run } from "../run.ts";
+import type { Link } from "../provider/link.ts";
+import { PROVIDER } from "../run.ts";
 import type { Signals } from "../signals.ts";
 import { say } from "../voice.ts";
-import { effortsShareCache, firstChange } from "./changes.ts";
 import { showProgress } from "./progress.ts";
 import { appendSectionUpdates } from "./sections.ts";
 import { registerWarmUps } from "./warm.ts";
@@ -15,13 +15,10 @@ import { registerWarmUps } from "./warm.ts";
 /** A miss below this many tokens costs under two seconds, and is not worth a line. */
 const NOTICEABLE_TOKENS = 3000;
 
-export function registerCache(pi: ExtensionAPI, run: Run, signals: Signals, prompt: Prompt): void {
+export function registerCache(pi: ExtensionAPI, link: Link, signals: Signals, prompt: Prompt): void {
+  const { run, cache } = link;
   let session: ExtensionContext | undefined;
-  /** The last request of this conversation that the server answered, and so should still hold. */
-  let held: { request: ChatRequest; promptTokens: number; totalTokens: number } | undefined;
-  const forget = (): void => {
-    held = undefined;
-  };
+  const forget = (): void => cache.forget();
   pi.on("session_start", (_event, ctx) => {
     session = ctx;
   });
@@ -34,43 +31,32 @@ export function registerCache(pi: ExtensionAPI, run: Run, signals: Signals, prom
   prompt.add({
     messages: (messages, ctx) => (ctx.model?.provider === PROVIDER ? appendSectionUpdates(messages) : messages),
   });
-  if (run.config.strata.warm) registerWarmUps(pi, signals, prompt, () => session);
+  if (run.config.strata.warm) registerWarmUps(pi, link, signals, prompt, () => session);
   showProgress(
     signals,
     () => session,
-    ({ request, promptTokens }) => {
-      const isAppend =
-        held &&
-        request.messages.length > held.request.messages.length &&
-        request.reasoning_effort === held.request.reasoning_effort;
-      return Math.max(1, promptTokens - (isAppend ? (held?.totalTokens ?? 0) : 0));
-    },
+    ({ request, promptTokens }) => Math.max(1, promptTokens - (cache.covering(request, link.can)?.totalTokens ?? 0)),
   );
 
   signals.on("frame", ({ kind, request }, { usage, timings }) => {
     if (!usage || (kind !== "main" && kind !== "warm")) return;
-    const cached = usage.prompt_tokens_details?.cached_tokens;
-    const lost = Math.min(held?.promptTokens ?? 0, usage.prompt_tokens) - (cached ?? Infinity);
-    if (held && session && kind === "main" && lost >= NOTICEABLE_TOKENS) {
-      const cost = timings?.prompt_n
-        ? (timings.prompt_ms / 1000) * Math.min(1, lost / timings.prompt_n)
-        : readSeconds(lost);
-      const cause =
-        firstChange(held.request, request) ??
-        "the prompt only grew, so the server lost it (a restart, or another conversation took its place)";
-      say(
-        session,
-        `Cache miss: Strata read ${count(lost)} tokens again (${seconds(cost)}). Cause: ${cause}.`,
-        "warning",
-      );
-    }
-    held = { request, promptTokens: usage.prompt_tokens, totalTokens: usage.prompt_tokens + usage.completion_tokens };
+    const miss = cache.record(request, usage, link.can);
+    if (!miss || !session || kind !== "main" || miss.tokens < NOTICEABLE_TOKENS) return;
+    const cost = timings?.prompt_n
+      ? (timings.prompt_ms / 1000) * Math.min(1, miss.tokens / timings.prompt_n)
+      : readSeconds(miss.tokens);
+    say(
+      session,
+      `Cache miss: Strata read ${count(miss.tokens)} tokens again (${seconds(cost)}). Cause: ${miss.cause}.`,
+      "warning",
+    );
   });
 
   pi.on("thinking_level_select", ({ level }, ctx) => {
+    const { held } = cache;
     const effort = effortFor(run.config.strata, levelOf(level));
     if (ctx.model?.provider !== PROVIDER || !held || held.request.messages.length < 2) return;
-    if (effortsShareCache(held.request.reasoning_effort, effort)) return;
+    if (effortsShareCache(held.request.reasoning_effort, effort, link.can)) return;
     const cost = `${count(held.totalTokens)} tokens, about ${seconds(readSeconds(held.totalTokens))}`;
     say(
       ctx,

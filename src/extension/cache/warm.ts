@@ -1,10 +1,11 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { firstChange } from "../../context/server-cache.ts";
 import { fingerprint } from "../head-memory.ts";
 import type { Prompt } from "../prompt.ts";
+import type { Link } from "../provider/link.ts";
 import { PROVIDER } from "../run.ts";
 import type { Exchange, Signals } from "../signals.ts";
 import { say } from "../voice.ts";
-import { firstChange } from "./changes.ts";
 
 /** Long enough for a prompt that is already on its way to arrive first, and make the warm-up needless. */
 const DELAY_MS = 60;
@@ -14,6 +15,7 @@ const MISSES_TO_STOP = 2;
 /** Has the server read the next prompt while the user reads or types. */
 export function registerWarmUps(
   pi: ExtensionAPI,
+  link: Link,
   signals: Signals,
   prompt: Prompt,
   session: () => ExtensionContext | undefined,
@@ -70,7 +72,7 @@ export function registerWarmUps(
       if (warmedTools && ctx?.isIdle() && fingerprint(prompt.next(ctx).tools ?? []) !== warmedTools) schedule();
     }, DELAY_MS).unref();
   });
-  pi.on("agent_settled", () => void (isDue && schedule()));
+  pi.on("agent_settled", () => void ((isDue || link.cache.mayRewriteRun(link.can)) && schedule()));
   pi.on("session_shutdown", cancel);
   pi.on("thinking_level_select", () => {
     unproven = 0;
@@ -89,7 +91,7 @@ export function registerWarmUps(
     if (exchange.kind !== "main") return;
     [isDue, warmedTools] = [false, undefined];
     // A warm-up that the turn extends is doing the turn's own reading, and stopping it would only add a restart.
-    if (!flight?.exchange || firstChange(flight.exchange.request, exchange.request)) cancel();
+    if (!flight?.exchange || firstChange(flight.exchange.request, exchange.request, link.can)) cancel();
   });
   signals.on("frame", ({ kind }, { usage }) => {
     if (usage && kind === "warm") unproven = usage.prompt_tokens;

@@ -66,5 +66,5 @@ export function listNames(names: string[]): string {
 export function searchDescription({ hidden, pruned }: Layout): string {
   const part = (title: string, named: { name: string }[]): string =>
     named.length > 0 ? ` ${title}: ${listNames(named.map(({ name }) => name))}.` : "";
-  return `Find tools, and skills (task guides).${part("Tools", hidden)}${part("Skills", pruned)}`;
+  return `Find tools, and skills (task guides).${part(`Tools (run with ${INVOKE})`, hidden)}${part("Skills", pruned)}`;
 }

@@ -1,4 +1,5 @@
 import { levelOf } from "../../config/thinking.ts";
+import { inDialect } from "../../server/dialect.ts";
 import { strataCommand } from "../provider/command.ts";
 import { isSummaryRequest, withStrataFields } from "../provider/fields.ts";
 import { Link } from "../provider/link.ts";
@@ -32,7 +33,7 @@ export function registerProvider(omp: Omp, run: Run): void {
     link.session.id = ctx.sessionManager.getSessionId();
     const request = withStrataFields(payload, kind, levelOf(omp.getThinkingLevel()), config, link.session);
     link.record(kind, request);
-    return request;
+    return inDialect(request, link.can);
   });
   omp.registerCommand(
     "strata",

@@ -1,7 +1,8 @@
 import { THINKING_LEVELS } from "../../config/schema.ts";
 import { effortFor } from "../../config/thinking.ts";
 import { Failure } from "../../failure.ts";
-import { findModel, labelOf, type Server, windowText } from "../../server/models.ts";
+import type { Server } from "../../server/description.ts";
+import { findModel, labelOf, windowText } from "../../server/models.ts";
 import { seconds } from "../../terminal/text.ts";
 import { type SlashCommand, say, slashCommand, type Voice } from "../voice.ts";
 import type { Link } from "./link.ts";

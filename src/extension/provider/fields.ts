@@ -42,7 +42,13 @@ export function withStrataFields(
   const chosen =
     kind === "summary" && config.summaries.reasoning !== "inherit" ? config.summaries.reasoning : undefined;
   const effort = chosen ?? effortFor(config, level);
-  const budget = chosen || effort === "none" || kind === "warm" ? 0 : config.reasoningBudgetTokens[level];
+  const asked = chosen ? undefined : config.reasoningBudgetTokens[level];
+  // Left alone, thinking may take three quarters of the cap, and the summary is then cut short.
+  const isSummary = kind === "summary" || kind === "continuation";
+  const share = isSummary
+    ? Math.min(1024, asked || 1024, Math.ceil((payload.max_completion_tokens ?? 4096) / 4))
+    : asked;
+  const budget = effort === "none" || kind === "warm" ? 0 : share;
   const isOneShot = kind === "summary" ? config.summaries.oneShot : kind === "side" && config.sideCalls.oneShot;
   const id = config.session && (kind !== "side" || isOneShot) ? session.id : undefined;
   return {

@@ -2,6 +2,7 @@ import type { Provider } from "@earendil-works/pi-ai";
 import { stream, streamSimple } from "@earendil-works/pi-ai/compat";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../failure.ts";
+import { shouldPreload } from "../../server/description.ts";
 import { printable } from "../../terminal/text.ts";
 import { PROVIDER, type Run } from "../run.ts";
 import type { Signals } from "../signals.ts";
@@ -14,7 +15,7 @@ import { registerSelection } from "./selection.ts";
 import { type Streamer, strataStream } from "./stream.ts";
 import { registerSwitching } from "./switching.ts";
 
-export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): void {
+export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): Link {
   const link = new Link(run);
   const note = registerSwitching(pi, link, signals);
   let session: ExtensionContext | undefined;
@@ -24,7 +25,8 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
       name: "Strata",
       baseUrl: run.config.strata.baseUrl,
       auth: { apiKey: strataAuth(link, note) },
-      getModels: () => run.server?.models.map((model) => toPiModel(model, run.config.strata)) ?? [],
+      getModels: () =>
+        run.server?.models.filter(({ window }) => window > 0).map((model) => toPiModel(model, run.config.strata)) ?? [],
       refreshModels: async ({ allowNetwork }) => void (allowNetwork && (await link.tryRefresh())),
       chatApis: ["openai-completions"],
       stream: strataStream(link, signals, stream as Streamer) as Provider["stream"],
@@ -98,4 +100,15 @@ export function registerProvider(pi: ExtensionAPI, run: Run, signals: Signals): 
       signals.emit("ready");
     }),
   );
+  pi.on("session_start", ({ reason }, ctx) => {
+    const model = ctx.model?.provider === PROVIDER ? link.model(ctx.model.id) : undefined;
+    if (reason !== "startup" || !model || !run.server || !shouldPreload(run.server, model)) return;
+    say(ctx, `Strata is loading ${model.id}, which can take a minute or two.`);
+    if (ctx.hasUI)
+      void link.load(model.id).then(
+        () => signals.emit("ready"),
+        () => {},
+      );
+  });
+  return link;
 }

@@ -1,9 +1,12 @@
 import * as v from "valibot";
 import { PrioritySchema } from "../../config/schema.ts";
+import { ServerCache } from "../../context/server-cache.ts";
 import { Failure } from "../../failure.ts";
-import { load, probe } from "../../server/client.ts";
+import { load, probe, restoreConversation } from "../../server/client.ts";
+import type { Server } from "../../server/description.ts";
+import { type Abilities, STRATA } from "../../server/description.ts";
 import type { Connection } from "../../server/errors.ts";
-import { findModel, type ServedModel, type Server } from "../../server/models.ts";
+import { findModel, type ServedModel } from "../../server/models.ts";
 import { CHARS_PER_TOKEN } from "../../server/speed.ts";
 import type { ChatRequest } from "../../server/wire.ts";
 import { PRIORITY_VARIABLE, type Run } from "../run.ts";
@@ -21,6 +24,7 @@ export class Link {
   charsPerToken = CHARS_PER_TOKEN * 1.1;
   /** A model that is being selected for the user, not by them. */
   restored: string | undefined;
+  readonly cache = new ServerCache();
   readonly #inherited = process.env[PRIORITY_VARIABLE] ?? "";
   onChange: () => void = () => {};
 
@@ -32,8 +36,11 @@ export class Link {
   }
 
   get connection(): Connection {
-    const { baseUrl, apiKey } = this.run.config.strata;
-    return { baseUrl, apiKey };
+    return this.run.config.strata;
+  }
+
+  get can(): Abilities {
+    return this.run.server?.can ?? STRATA;
   }
 
   model(id: string): ServedModel | undefined {
@@ -66,7 +73,10 @@ export class Link {
   /** Returns the seconds that it took. */
   async load(name: string): Promise<number> {
     const start = Date.now();
-    await load(this.connection, findModel(await this.refresh(), name));
+    const server = await this.refresh();
+    await load(this.connection, server, findModel(server, name));
+    if (findModel(server, name).id === server.activeId && !findModel(server, name).loaded)
+      await restoreConversation(this.connection);
     await this.tryRefresh();
     return (Date.now() - start) / 1000;
   }

@@ -30,7 +30,7 @@ export function registerSelection(pi: ExtensionAPI, link: Link): Selection {
     const { model } = ctx;
     if (model?.provider !== PROVIDER || !run.server) return;
     // Upstream answers any model name with the one model that it has.
-    const served = link.model(model.id) ?? (run.server.switches ? undefined : link.model(run.server.activeId));
+    const served = link.model(model.id) ?? (run.server.can.variants ? undefined : link.model(run.server.activeId));
     if (!served) return;
     process.env[MODEL_VARIABLE] = served.id;
     const window = `${served.id} has a window of ${count(served.window)} tokens`;

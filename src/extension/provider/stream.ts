@@ -8,15 +8,18 @@ import {
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import { levelOf } from "../../config/thinking.ts";
+import { asWarmUp } from "../../context/server-cache.ts";
 import { messageOf } from "../../failure.ts";
-import { overflowText, parseOverflow, quote } from "../../server/errors.ts";
+import { inDialect } from "../../server/dialect.ts";
+import { OverflowError, overflowText, parseOverflow, quote, StrataError } from "../../server/errors.ts";
+import { send } from "../../server/send.ts";
 import { tokensIn } from "../../server/speed.ts";
+import { watchServer } from "../../server/watchdog.ts";
 import type { ChatFrame, ChatRequest } from "../../server/wire.ts";
 import type { Exchange, RequestKind, Signals } from "../signals.ts";
 import { fitCap, isSummaryRequest, maxTokensFor, withStrataFields } from "./fields.ts";
 import type { Link } from "./link.ts";
 import { WIRE_FORMAT } from "./models.ts";
-import { send, watchServer } from "./send.ts";
 
 type Options = SimpleStreamOptions & { reasoningEffort?: string };
 export type Streamer = (
@@ -44,6 +47,21 @@ function sizeOf({ messages, tools }: ChatRequest): number {
 const hasAnswer = ({ content }: AssistantMessage): boolean =>
   content.some((block) => block.type === "toolCall" || (block.type === "text" && block.text.trim() !== ""));
 
+async function post(link: Link, exchange: Exchange, signal: AbortSignal): Promise<Response> {
+  const { kind, request, promptTokens } = exchange;
+  const { template } = link.cache;
+  const shaped = kind === "warm" ? asWarmUp(request, promptTokens, template, link.can) : request;
+  try {
+    return await send(link.connection, inDialect(shaped, link.can), fitCap, signal);
+  } catch (error) {
+    if (error instanceof OverflowError) await link.tryRefresh();
+    const lacksUser = kind === "warm" && shaped.messages.length === 1 && !template.needsUser;
+    if (!lacksUser || !(error instanceof StrataError && error.kind === "refused")) throw error;
+    Object.assign(template, { needsUser: true, dropsThinking: true });
+    return post(link, exchange, signal);
+  }
+}
+
 /** Wraps pi's own Chat Completions client. pi decides on a retry from an error's words, so these are chosen with care. */
 export function strataStream(link: Link, signals: Signals, delegate: Streamer): Streamer {
   return (model, context, options = {}) => {
@@ -56,7 +74,7 @@ export function strataStream(link: Link, signals: Signals, delegate: Streamer): 
       fault ??= messageOf(error);
       throw error;
     };
-    const watch = watchServer(link, (error) => {
+    const watch = watchServer(link.connection, link.can.livenessPath, (error) => {
       fault = messageOf(error);
       lost.abort();
     });
@@ -97,7 +115,7 @@ export function strataStream(link: Link, signals: Signals, delegate: Streamer): 
       onPayload,
       fetch: ((_url: unknown, init?: RequestInit) => {
         const signal = AbortSignal.any([lost.signal, ...(init?.signal ? [init.signal] : [])]);
-        return send(link, (exchange as Exchange).request, signal).catch(fail);
+        return post(link, exchange as Exchange, signal).catch(fail);
       }) as typeof fetch,
       async onProviderStreamEvent(data, from) {
         watch.heard();
