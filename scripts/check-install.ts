@@ -51,7 +51,8 @@ const hosts = {
   ...(node && { Node: [node, bundledPi()] }),
 };
 if (hosts.Node) {
-  const [command, config] = [join(sandbox.folder, "my own pi"), join(sandbox.folder, "own.json")];
+  const command = join(sandbox.folder, "my own pi");
+  const config = join(sandbox.folder, "own.json");
   await Bun.write(command, `#!/bin/sh\nexec ${hosts.Node.map($.escape).join(" ")} "$@"\n`);
   chmodSync(command, 0o755);
   await Bun.write(config, JSON.stringify({ pi: { command } }));

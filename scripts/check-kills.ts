@@ -47,7 +47,8 @@ async function start(): Promise<Bun.Subprocess<"ignore", "pipe", "pipe">> {
   });
 }
 async function wholeRun(): Promise<number> {
-  const [child, since] = [await start(), performance.now()];
+  const child = await start();
+  const since = performance.now();
   const [stdout, stderr] = await Promise.all([child.stdout, child.stderr].map((stream) => new Response(stream).text()));
   assert.deepEqual([stdout, stderr, await child.exited], ["Done.\n", "", 0]);
   if (round % 3 === 0) assert.equal(json("strata.json").maxTokens, 1234, "the user's own value comes back");
@@ -55,7 +56,10 @@ async function wholeRun(): Promise<number> {
 }
 
 await wholeRun();
-let [runMs, slowest, landed, compactions] = [await wholeRun(), 0, 0, 0];
+let runMs = await wholeRun();
+let slowest = 0;
+let landed = 0;
+let compactions = 0;
 for (const [index, share] of fc
   .sample(fc.noBias(fc.integer({ min: 0, max: 999 })), { seed: 1, numRuns: kills })
   .entries()) {

@@ -2,7 +2,7 @@
  * strata-pi's own cost beside stock pi, against a simulator that answers at once: bun scripts/overhead.ts [SESSION]
  *
  * Times a whole `-p hi`, then each turn and the peak memory in print, RPC and TUI modes, on a new session and on
- * SESSION repeated ten times. Linux only: memory is read from /proc.
+ * SESSION repeated ten and fifty times. Linux only: memory is read from /proc.
  */
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -11,7 +11,9 @@ import { stockPi } from "../src/bench/stock.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 
-const [LAUNCHES, TURNS, WINDOW] = [30, 30, 65_536];
+const LAUNCHES = 30;
+const TURNS = 30;
+const WINDOW = 65_536;
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 let arrivals: number[] = [];
@@ -48,10 +50,10 @@ async function launchMs({ box, command }: Side): Promise<number> {
   return performance.now() - start;
 }
 
-/** The recording ten times over, compacted up to its last few messages as a long session would be. */
-async function longSession(recording: string): Promise<string> {
+/** The recording many times over, compacted up to its last few messages as a long session would be. */
+async function longSession(recording: string, times: number): Promise<string> {
   const timestamp = new Date().toISOString();
-  const messages = Array(10)
+  const messages = Array(times)
     .fill(readRecording(recording).filter(({ message }) => message.role !== "custom"))
     .flat();
   const entries = messages.map(({ message }, index) => ({
@@ -80,7 +82,8 @@ async function longSession(recording: string): Promise<string> {
 async function toolLoop({ box, command }: Side, mode: string, session: string | undefined): Promise<string> {
   const copy = join(stockBox.folder, "long", "copy.jsonl");
   if (session) copyFileSync(session, copy);
-  [arrivals, turnsLeft] = [[], TURNS];
+  arrivals = [];
+  turnsLeft = TURNS;
   const args = [
     ...command,
     ...(session ? ["--session", copy] : []),
@@ -113,11 +116,12 @@ const rows: Record<string, Record<string, string>> = {
   },
 };
 const recording = process.argv[2];
-for (const session of recording ? [undefined, await longSession(recording)] : [undefined]) {
+for (const times of recording ? [0, 10, 50] : [0]) {
+  const session = recording && times ? await longSession(recording, times) : undefined;
   for (const mode of ["print", "RPC", "TUI"]) {
     const row: Record<string, string> = {};
     for (const [name, side] of Object.entries(sides)) row[name] = await toolLoop(side, mode, session);
-    rows[`${mode}, ${session ? "long" : "new"} session`] = row;
+    rows[`${mode}, ${times ? `${times} times the recording` : "new session"}`] = row;
   }
 }
 console.table(rows);

@@ -6,7 +6,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
-import { type Capability, createSearch } from "../src/search/capabilities.ts";
+import { type Capability, createSearch } from "../src/catalog/search/capabilities.ts";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { rankings: { type: "boolean" } } });
 const [dir = ""] = positionals;

@@ -5,6 +5,7 @@ import { bundledPi } from "../src/launcher/pi.ts";
 import { Rpc } from "../src/launcher/rpc.ts";
 import { textOf } from "../src/server/wire.ts";
 import { startSimulator } from "../src/simulator/server.ts";
+import { qwenTokens } from "./qwen.ts";
 
 export const ROOT = resolve(import.meta.dir, "..");
 export const PI = [process.execPath, bundledPi()];
@@ -26,9 +27,12 @@ export const call = (name, args = {}) => ({ calls: [{ name, args }] });
 export const lastText = (served) => textOf(served.request.messages.at(-1).content);
 export const toolNames = (served) => served.request.tools.map((tool) => tool.function.name);
 
-/** About `tokens` tokens of numbered lines. */
+/** About `tokens` of Qwen's tokens, in numbered lines. */
 export function filler(tag, tokens) {
-  return Array.from({ length: tokens / 10 }, (_, line) => `${tag} line ${line}`.padEnd(35, ".")).join("\n");
+  const lines = [];
+  for (let used = 0; used < tokens; used += qwenTokens(`${lines.at(-1)}\n`))
+    lines.push(`${tag} line ${lines.length}`.padEnd(35, "."));
+  return lines.join("\n");
 }
 
 export async function until(condition) {
@@ -65,6 +69,7 @@ export function world(options = {}) {
       const reply = replies.shift() ?? { text: "ok" };
       return typeof reply === "function" ? reply(request) : reply;
     },
+    countTokens: qwenTokens,
     onServed: (request) => served.push(request),
     ...options,
   });

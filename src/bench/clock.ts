@@ -1,11 +1,12 @@
-import { sum } from "../digest/messages.ts";
+import { sum } from "../context/messages.ts";
 import { readSeconds, type Speeds } from "../server/speed.ts";
 import type { Served } from "../simulator/engine.ts";
 
 /** The virtual clock: what a replay's requests would have cost on a real card. */
 
 /** The start of a user's pause is not counted, nor more than two minutes of it. */
-const [UNUSED_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS] = [10, 120];
+const UNUSED_PAUSE_SECONDS = 10;
+const LONGEST_PAUSE_SECONDS = 120;
 
 export interface TurnCost {
   wait: number;

@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { readText } from "../config/files.ts";
 import type { Settings } from "../config/merge.ts";
 import { setAt, type Tree, valueAt } from "../config/tree.ts";
-import { sum } from "../digest/messages.ts";
+import { sum } from "../context/messages.ts";
 import { Failure } from "../failure.ts";
 import { RTX_5070, type Speeds } from "../server/speed.ts";
 import { progressLine } from "../terminal/log.ts";
@@ -77,11 +77,9 @@ export async function compare(
   let before = 0;
   try {
     for (const { file, turns } of sessions) {
-      const [name, script, done] = [
-        basename(file).replace(/\.jsonl(\.gz)?$/, ""),
-        scriptOf(readRecording(file)),
-        { stock: 0, strataPi: 0 },
-      ];
+      const name = basename(file).replace(/\.jsonl(\.gz)?$/, "");
+      const script = scriptOf(readRecording(file));
+      const done = { stock: 0, strataPi: 0 };
       const run = (side: Side): ReturnType<typeof replay> =>
         replay(script, side, setup, (turn) => {
           done[side] = turn;

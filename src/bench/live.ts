@@ -62,10 +62,8 @@ export async function measureServer(connection: Connection, server: Server): Pro
         "refused",
         "The server's reply has no token counts, so it cannot be measured. Upgrade Strata.",
       );
-    const [seconds, outputRate] = [
-      timings?.prompt_ms ? timings.prompt_ms / 1000 : wall,
-      timings?.predicted_per_second || usage.completion_tokens / wall,
-    ];
+    const seconds = timings?.prompt_ms ? timings.prompt_ms / 1000 : wall;
+    const outputRate = timings?.predicted_per_second || usage.completion_tokens / wall;
     return {
       tokens: usage.prompt_tokens,
       cached: usage.prompt_tokens_details?.cached_tokens ?? 0,

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import * as v from "valibot";
-import type { Message } from "../digest/messages.ts";
+import type { Message } from "../context/messages.ts";
 import { codeOf, Failure } from "../failure.ts";
 
 const MAX_BYTES = 256 * 2 ** 20;
@@ -25,7 +25,7 @@ const Line = v.looseObject({
 type Line = v.InferOutput<typeof Line>;
 
 export interface Recorded {
-  message: Message & { stopReason?: string };
+  message: Message;
   /** When it was written, in milliseconds. */
   at: number;
 }

@@ -1,17 +1,18 @@
 import { join } from "node:path";
 import type { Tree } from "../config/tree.ts";
-import { mentions } from "../digest/names.ts";
-import { CONTINUATION_OPENING } from "../extension/signals.ts";
+import { mentions } from "../context/digest/names.ts";
+import { CONTINUATION_OPENING } from "../context/routes.ts";
 import { Failure } from "../failure.ts";
 import { onBun } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
 import { createSandbox } from "../launcher/sandbox.ts";
-import { CHARS_PER_TOKEN, readSeconds, type Speeds } from "../server/speed.ts";
+import { readSeconds, type Speeds } from "../server/speed.ts";
 import { type ChatRequest, textOf } from "../server/wire.ts";
 import type { Reply, Served } from "../simulator/engine.ts";
 import { startSimulator } from "../simulator/server.ts";
 import type { StandInTool } from "../simulator/stand-in-tools.ts";
 import { standIns } from "../simulator/stand-ins.ts";
+import { CHARS_PER_TOKEN } from "../simulator/tokens.ts";
 import { afterPause, readCost, type TurnCost, wholeCost } from "./clock.ts";
 import type { Turn } from "./script.ts";
 import { stockPi } from "./stock.ts";
@@ -57,7 +58,11 @@ export async function replay(
   onTurn: (done: number) => void,
 ): Promise<{ costs: TurnCost[]; compactions: number }> {
   const costs: TurnCost[] = [];
-  let [cursor, runEnd, backlog, requests, compactions] = [0, 0, 0, 0, 0];
+  let cursor = 0;
+  let runEnd = 0;
+  let backlog = 0;
+  let requests = 0;
+  let compactions = 0;
   let warmUp: PromiseWithResolvers<void> | undefined = Promise.withResolvers();
 
   function respond(request: ChatRequest, cap: number): Reply {
@@ -67,7 +72,8 @@ export async function replay(
     return kind === "main" ? { ...turns[cursor]?.reply, uncapped: cap >= USEFUL_CAP } : SUMMARY;
   }
   function onServed(served: Served): void {
-    const [kind, turn] = [kindOf(served.request, side), turns[cursor]];
+    const kind = kindOf(served.request, side);
+    const turn = turns[cursor];
     if (kind === "warm") warmUp?.resolve();
     if (kind !== "main" || served.finish === "length" || !turn) {
       backlog += wholeCost(served, setup.speeds);
@@ -80,7 +86,9 @@ export async function replay(
       facts: turn.facts.length,
       missing,
     });
-    [backlog, requests, warmUp] = [0, 0, undefined];
+    backlog = 0;
+    requests = 0;
+    warmUp = undefined;
     onTurn(++cursor);
   }
 

@@ -5,7 +5,8 @@ import type { Comparison } from "./compare.ts";
 import type { Measured } from "./live.ts";
 
 const BARS = " ▁▂▃▄▅▆▇█";
-const [PLOT_WIDTH, PLOT_HEIGHT] = [68, 4];
+const PLOT_WIDTH = 68;
+const PLOT_HEIGHT = 4;
 
 const ROWS: Record<string, (figures: Figures) => string> = {
   Wait: ({ wait }) => seconds(wait),

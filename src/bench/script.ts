@@ -1,8 +1,8 @@
-import { blocksOf, callsOf, fullTextOf, isShareable, proseOf } from "../digest/messages.ts";
-import { namesCalledBy, namesIn } from "../digest/names.ts";
-import { tokensIn } from "../server/speed.ts";
+import { namesCalledBy, namesIn } from "../context/digest/names.ts";
+import { blocksOf, callsOf, fullTextOf, isShareable, proseOf } from "../context/messages.ts";
 import type { Reply } from "../simulator/engine.ts";
 import { render } from "../simulator/render.ts";
+import { countByLength } from "../simulator/tokens.ts";
 import type { Recorded } from "./recording.ts";
 
 /** One recorded reply, with what led to it. */
@@ -27,7 +27,7 @@ const FILLER_PROMPT = "Go on.";
 function newTokensOf(previous: Turn | undefined, prompt: string | undefined): number {
   const results = Object.values(previous?.results ?? {}).map(({ text }) => ({ role: "tool", content: text }));
   const messages = [...results, ...(prompt ? [{ role: "user", content: prompt }] : [])];
-  return tokensIn(render({ model: "", messages, reasoning_effort: "medium" }).text.length);
+  return countByLength(render({ model: "", messages, reasoning_effort: "medium" }).text);
 }
 
 /** A reply with neither text nor calls is no turn, but it does show that the user stopped the run. */
@@ -37,11 +37,13 @@ export function scriptOf(recording: Recorded[]): Turn[] {
   let callIds = new Map<string | undefined, string>();
   let said: string[] = [];
   let wasStopped = false;
-  let [idleSince, pause] = [Number.NaN, 0];
+  let idleSince = Number.NaN;
+  let pause = 0;
 
   for (const { message, at } of recording.filter((entry) => isShareable(entry.message))) {
     const previous = turns.at(-1);
-    const [text, calls] = [proseOf(message), callsOf(message)];
+    const text = proseOf(message);
+    const calls = callsOf(message);
     if (message.role === "toolResult") {
       const id = callIds.get(message.toolCallId);
       if (id && previous) previous.results[id] = { text, isError: message.isError ?? false };
@@ -69,7 +71,9 @@ export function scriptOf(recording: Recorded[]): Turn[] {
         newTokens: newTokensOf(previous, prompt),
         facts: [...namesCalledBy(message)].filter((name) => known.has(name)),
       });
-      [said, pause, wasStopped] = [[], 0, /^(aborted|error)$/.test(message.stopReason ?? "")];
+      said = [];
+      pause = 0;
+      wasStopped = /^(aborted|error)$/.test(message.stopReason ?? "");
     }
     if (message.role === "assistant" || message.role === "toolResult") idleSince = at;
     for (const name of namesIn(fullTextOf(message), namesCalledBy(message)))

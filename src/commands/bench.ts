@@ -3,7 +3,8 @@ import { parseTokens } from "../config/sizes.ts";
 import { UsageFailure } from "../failure.ts";
 import { connect, jsonArg, loadAndWarn, printJson, serverArgs } from "./shared.ts";
 
-const [SMALLEST_WINDOW, LARGEST_WINDOW] = [4096, 2 ** 20];
+const SMALLEST_WINDOW = 4096;
+const LARGEST_WINDOW = 2 ** 20;
 
 function windowFrom(typed: string): number {
   const window = parseTokens(typed);

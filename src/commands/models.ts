@@ -45,7 +45,8 @@ const loadCommand = defineCommand({
     const { strata, server } = await connect(args);
     const model = findModel(server, args.variant);
     if (model.loaded) return log("success", `${labelOf(model)} is already loaded.`);
-    const [line, start] = [progressLine(), Date.now()];
+    const line = progressLine();
+    const start = Date.now();
     const tick = (): void => line.show(`Loading ${labelOf(model)}… ${count((Date.now() - start) / 1000)} s`);
     const timer = setInterval(tick, 1000);
     tick();

@@ -3,7 +3,6 @@ import { join, resolve } from "node:path";
 import { Failure, messageOf } from "../failure.ts";
 import { toBaseUrl } from "../server/address.ts";
 import { isStrictJson, readJson } from "./files.ts";
-import { readLedger, withoutWritten } from "./ledger.ts";
 import { type Layer, merge, type Rank, type Settings } from "./merge.ts";
 import { configFilesIn, readConfigFile } from "./own-files.ts";
 import { agentDirOf, expandHome, pathsIn } from "./paths.ts";
@@ -11,6 +10,7 @@ import { fromRelaceBlock, spellInBlock } from "./relace-block.ts";
 import { type Tree, valueAt } from "./tree.ts";
 import { isTrusted } from "./trust.ts";
 import { check } from "./validate.ts";
+import { readWriteRecord, withoutWritten } from "./write-record.ts";
 
 export interface Sources {
   cwd: string;
@@ -103,7 +103,9 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
     );
   const { $schema: _, apiKeyFor, ...strata } = (await attempt(() => readJson(paths.strata))) ?? {};
   const ownValues = (): Tree | undefined =>
-    Object.keys(strata).length > 0 ? { strata: withoutWritten(strata, readLedger(paths.ledger).strata) } : undefined;
+    Object.keys(strata).length > 0
+      ? { strata: withoutWritten(strata, readWriteRecord(paths.record).strata) }
+      : undefined;
   await add({ source: paths.strata, rank: "saved", keyFor: toBaseUrl(String(apiKeyFor ?? "")) }, ownValues, inSection);
   const login = readPiFile(paths.auth)?.strata;
   const keyFor = toBaseUrl(String(valueAt(login, ["env", "STRATA_BASE_URL"]) ?? ""));
@@ -119,7 +121,8 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
   const named = flags.config === undefined ? [] : [resolve(cwd, expandHome(flags.config))];
   const projectFiles = resolve(cwd) === agentDir ? [] : configFilesIn(cwd).filter((file) => !named.includes(file));
   if (trusted) {
-    const [settings, ratel] = [join(cwd, ".pi", "settings.json"), join(cwd, ".pi", "ratel.json")];
+    const settings = join(cwd, ".pi", "settings.json");
+    const ratel = join(cwd, ".pi", "ratel.json");
     const local = readPiFile(settings)?.relace;
     const routeMarked = Boolean(block) && valueAt(local, ["enabled"]) === undefined;
     if (local)

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { DEFAULT_BASE_URL, isSameServer } from "../server/address.ts";
-import { checkTarget } from "./budget.ts";
 import { type Config, ConfigSchema, RELACE_ENDPOINT } from "./schema.ts";
+import { checkTarget } from "./sizes.ts";
 import { setAt, type Tree } from "./tree.ts";
 
 /** Lowest first. `saved` is the files of the three replaced extensions, where commands inside pi also save. */

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { answerRoom } from "../context/budget.ts";
 import { codeOf } from "../failure.ts";
 import type { Server } from "../server/description.ts";
-import { answerRoom } from "./budget.ts";
 import { readJson } from "./files.ts";
-import { isIntact, type Ledger, readLedger, type Written } from "./ledger.ts";
 import type { Loaded } from "./load.ts";
 import { pathsIn } from "./paths.ts";
 import { applyJsonEdits, type Edit, withLock, writeFile } from "./save.ts";
 import { isTree, type Tree, valueAt } from "./tree.ts";
+import { isIntact, readWriteRecord, type WriteRecord, type Written } from "./write-record.ts";
 
 /** What a launch keeps up to date in pi's files. */
 export interface Wanted {
@@ -20,7 +20,7 @@ export interface Wanted {
 export interface Writes {
   strata: Edit[];
   settings: Edit[];
-  ledger: Ledger;
+  record: WriteRecord;
 }
 
 export function wantedBy({ layers, piSettings, piReadsSettings }: Loaded, server: Server): Wanted {
@@ -82,15 +82,15 @@ function offer(tree: Tree, written: Written[], wanted: Edit[]): { edits: Edit[];
 /** Reads the files as they are now, and writes nothing. */
 export function pendingWrites(agentDir: string, wanted: Wanted): Writes {
   const paths = pathsIn(agentDir);
-  const ledger = readLedger(paths.ledger);
-  const strata = mirror(readJson(paths.strata) ?? {}, ledger.strata, wanted.strata);
+  const record = readWriteRecord(paths.record);
+  const strata = mirror(readJson(paths.strata) ?? {}, record.strata, wanted.strata);
   const settings = wanted.settings
-    ? offer(readJson(paths.settings) ?? {}, ledger.settings, wanted.settings)
-    : { edits: [], written: ledger.settings };
+    ? offer(readJson(paths.settings) ?? {}, record.settings, wanted.settings)
+    : { edits: [], written: record.settings };
   return {
     strata: strata.edits,
     settings: settings.edits,
-    ledger: { version: 1, strata: strata.written, settings: settings.written },
+    record: { version: 1, strata: strata.written, settings: settings.written },
   };
 }
 
@@ -101,11 +101,11 @@ export async function applyWrites(agentDir: string, wanted: Wanted): Promise<str
   if (
     existsSync(paths.strata) &&
     pending.strata.length + pending.settings.length === 0 &&
-    isDeepStrictEqual(pending.ledger, readLedger(paths.ledger))
+    isDeepStrictEqual(pending.record, readWriteRecord(paths.record))
   )
     return [];
 
-  const record = (ledger: Ledger): void => writeFile(paths.ledger, `${JSON.stringify(ledger, null, 2)}\n`);
+  const save = (record: WriteRecord): void => writeFile(paths.record, `${JSON.stringify(record, null, 2)}\n`);
   const warnings: string[] = [];
   /** A file may be read-only on purpose, as under Nix. The extension works without these values. */
   const edit = (file: string, edits: Edit[]): void => {
@@ -118,17 +118,17 @@ export async function applyWrites(agentDir: string, wanted: Wanted): Promise<str
   };
   await withLock(paths.settings, () =>
     withLock(paths.strata, () => {
-      const [before, { strata, settings, ledger }] = [readLedger(paths.ledger), pendingWrites(agentDir, wanted)];
+      const [before, { strata, settings, record }] = [readWriteRecord(paths.record), pendingWrites(agentDir, wanted)];
       // Old and new are both on record while the files change, so a kill at any point leaves ours known as ours.
-      record({
+      save({
         version: 1,
-        strata: [...before.strata, ...ledger.strata],
-        settings: [...before.settings, ...ledger.settings],
+        strata: [...before.strata, ...record.strata],
+        settings: [...before.settings, ...record.settings],
       });
       if (!existsSync(paths.strata)) writeFile(paths.strata, "{}\n");
       edit(paths.strata, strata);
       edit(paths.settings, settings);
-      record(ledger);
+      save(record);
     }),
   );
   return warnings;

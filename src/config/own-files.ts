@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Failure, messageOf } from "../failure.ts";
 import { defineConfig } from "../index.ts";
 import { oneLine } from "../terminal/text.ts";
@@ -8,6 +7,7 @@ import { readData, readText } from "./files.ts";
 import { isTree, type Tree } from "./tree.ts";
 
 const ENDINGS = ["ts", "mts", "js", "mjs", "json", "jsonc", "yaml", "yml", "toml"];
+const IMPORTED = Symbol.for("strata-pi.imported-config");
 const isCode = (file: string): boolean => /\.[cm]?[jt]s$/.test(file);
 
 export interface ConfigFile {
@@ -32,6 +32,9 @@ export async function readConfigFile(file: string): Promise<ConfigFile[]> {
     name: "strata-pi",
     setup: (build) => void build.module("strata-pi", () => ({ exports: { defineConfig }, loader: "object" })),
   });
+  // The runtime keeps what it has imported, and would miss an edit.
+  const isReread = IMPORTED in globalThis;
+  Object.assign(globalThis, { [IMPORTED]: true });
   const seen: string[] = [];
   const { layers = [] } = await loadConfig({
     cwd: dirname(file),
@@ -40,7 +43,11 @@ export async function readConfigFile(file: string): Promise<ConfigFile[]> {
     giget: false,
     envName: false,
     // jiti's cache would copy a key to disk.
-    jitiOptions: { fsCache: false, alias: { "strata-pi": fileURLToPath(new URL("../index.ts", import.meta.url)) } },
+    jitiOptions: {
+      fsCache: false,
+      virtualModules: { "strata-pi": { defineConfig } },
+      ...(isReread && { tryNative: false }),
+    },
     async resolve(source, { cwd = "." }) {
       const path = source === "." ? file : resolve(cwd, source);
       if (seen.push(path) > 20) throw new Failure(`${file} extends more than 20 files, or itself. Remove the loop.`);

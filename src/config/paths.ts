@@ -12,7 +12,7 @@ export function agentDirOf(env: NodeJS.ProcessEnv): string {
 
 export function pathsIn(
   agentDir: string,
-): Record<"settings" | "strata" | "auth" | "models" | "trust" | "own" | "ledger" | "server", string> {
+): Record<"settings" | "strata" | "auth" | "models" | "trust" | "own" | "record" | "server", string> {
   return {
     settings: join(agentDir, "settings.json"),
     strata: join(agentDir, "strata.json"),
@@ -20,7 +20,7 @@ export function pathsIn(
     models: join(agentDir, "models.json"),
     trust: join(agentDir, "trust.json"),
     own: join(agentDir, "strata-pi"),
-    ledger: join(agentDir, "strata-pi", "written.json"),
+    record: join(agentDir, "strata-pi", "written.json"),
     server: join(agentDir, "strata-pi", "server.json"),
   };
 }

@@ -1,6 +1,6 @@
 import { Failure } from "../failure.ts";
 import { parseJson } from "./files.ts";
-import type { Route, Size } from "./schema.ts";
+import type { Route, SizeSetting } from "./schema.ts";
 import { isTree, setAt, type Tree, valueAt } from "./tree.ts";
 
 /**
@@ -53,7 +53,7 @@ export function fromRelaceBlock(source: string, block: unknown, { routeMarked = 
 }
 
 /** What a command inside pi can change. */
-export type CompactionChange = { enabled: boolean } | { target: Size } | { threshold: Size };
+export type CompactionChange = { enabled: boolean } | { target: SizeSetting } | { threshold: SizeSetting };
 
 /** The block's keys to write, by dotted name. Undefined removes one. */
 export function toRelaceBlock(existing: unknown, change: CompactionChange): Record<string, unknown> & { route: Route } {

@@ -108,7 +108,8 @@ export function applyJsonEdits(file: string, edits: Edit[]): void {
     eol: before.includes("\r\n") ? "\r\n" : "\n",
   };
   const set = (text: string, path: string[], value: unknown): string => {
-    const [tree, above] = [parseJson(file, text), path.slice(0, -1)];
+    const tree = parseJson(file, text);
+    const above = path.slice(0, -1);
     const parent = valueAt(tree, above);
     if (value === undefined && valueAt(tree, path) === undefined) return text;
     if (above.length > 0 && !isTree(parent)) return set(text, above, { [path.at(-1) as string]: value });

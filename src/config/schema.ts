@@ -47,7 +47,7 @@ export const SizeSchema = v.union(
   [v.pipe(v.string(), v.regex(/^[1-9]\d?(\.\d+)? ?%$/, SIZE)), whole(101, undefined, SIZE)],
   SIZE,
 );
-export type Size = v.InferOutput<typeof SizeSchema>;
+export type SizeSetting = v.InferOutput<typeof SizeSchema>;
 
 export const WindowSchema = whole(1024);
 export const PrioritySchema = whole(-20, 19);

@@ -4,6 +4,8 @@ import { readJson } from "./files.ts";
 import { pathsIn } from "./paths.ts";
 import type { Tree } from "./tree.ts";
 
+export const TRUST_FLAGS = ["--approve", "-a", "--no-approve", "-na"];
+
 export function lastOf(args: string[], ...flags: string[]): string | undefined {
   return args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).findLast((arg) => flags.includes(arg));
 }
@@ -14,7 +16,7 @@ export function lastOf(args: string[], ...flags: string[]): string | undefined {
  * a lock to read, and `--dry-run` and `doctor` write nothing.
  */
 export function isTrusted(cwd: string, agentDir: string, piArgs: string[], piSettings: Tree): boolean {
-  const flag = lastOf(piArgs, "--approve", "-a", "--no-approve", "-na");
+  const flag = lastOf(piArgs, ...TRUST_FLAGS);
   if (flag) return flag === "--approve" || flag === "-a";
   const decisions = readJson(pathsIn(agentDir).trust) ?? {};
   for (let folder = realpathSync(cwd); ; folder = dirname(folder)) {

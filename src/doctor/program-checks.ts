@@ -1,7 +1,7 @@
 import { engines } from "../../package.json";
 import type { Loaded } from "../config/load.ts";
-import { RUN_VARIABLE, type Run } from "../extension/run.ts";
 import { messageOf } from "../failure.ts";
+import { STARTUP_VARIABLE, type Startup } from "../hosts/runtime.ts";
 import { ensureExtension, extensionFile } from "../launcher/bundle.ts";
 import { piProgram } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
@@ -43,16 +43,15 @@ export async function checkExtension({ config, origins }: Loaded): Promise<Findi
   using sandbox = createSandbox();
   const file = extensionFile(sandbox.folder);
   await ensureExtension(file);
-  const run: Run = {
-    config: { ...config, strata: { ...config.strata, warm: false } },
-    origins,
+  const startup: Startup = {
+    settings: { config: { ...config, strata: { ...config.strata, warm: false } }, origins },
     agentDir: sandbox.folder,
     notices: [],
   };
   const command = [...piProgram(config.pi.command, sandbox.folder), "--mode", "rpc", "--no-session", "-e", file];
   await using pi = new Rpc(command, {
     cwd: sandbox.folder,
-    env: { ...sandbox.env, [RUN_VARIABLE]: JSON.stringify(run) },
+    env: { ...sandbox.env, [STARTUP_VARIABLE]: JSON.stringify(startup) },
   });
   const timer = setTimeout(() => pi.process.kill(), PATIENCE_MS);
   const outcome = await pi

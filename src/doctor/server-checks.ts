@@ -1,14 +1,18 @@
-import { BASE_PROMPT_TOKENS, budgetFor, checkTarget, windowProblem } from "../config/budget.ts";
 import type { Loaded } from "../config/load.ts";
-import { sum } from "../digest/messages.ts";
+import { checkTarget } from "../config/sizes.ts";
+import { budgetFor, windowProblem } from "../context/budget.ts";
+import { sum } from "../context/messages.ts";
+import { estimateTokens } from "../context/tokens.ts";
 import type { Server } from "../server/description.ts";
 import { checkWindowKnown, findModel, windowText } from "../server/models.ts";
-import { readSeconds, tokensIn } from "../server/speed.ts";
+import { readSeconds } from "../server/speed.ts";
 import { count, seconds } from "../terminal/text.ts";
 import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
 
 /** Strata parks in 40% of the RAM above 2.5 GiB, and needs 1 GiB for it. */
 const PARKING_GIB = 5;
+/** A bare pi's system text and tools, with ours. */
+const BASE_PROMPT_TOKENS = 2300;
 
 function checkParking({ product, can, freeRamGib }: Server): Finding {
   if (can.parking) return ok("parking", "Parking is on, so a conversation outlives another's request.");
@@ -59,7 +63,7 @@ export async function checkWindow(loaded: Loaded, server: Server, cwd: string): 
   const { loadProjectContextFiles } = await import("@earendil-works/pi-coding-agent");
   const fixed =
     BASE_PROMPT_TOKENS +
-    tokensIn(sum(loadProjectContextFiles({ cwd, agentDir: loaded.agentDir }).map(({ content }) => content.length)));
+    sum(loadProjectContextFiles({ cwd, agentDir: loaded.agentDir }).map(({ content }) => estimateTokens(content)));
   const problem = windowProblem(window, fixed);
   if (problem) return failWith("window", problem);
   const { target, limit, targetIsChosen } = budgetFor(loaded, window);

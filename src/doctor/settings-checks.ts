@@ -1,16 +1,15 @@
 import { existsSync } from "node:fs";
-import { answerRoom } from "../config/budget.ts";
 import { readJson } from "../config/files.ts";
 import { type Loaded, skippedNotice } from "../config/load.ts";
 import { pathsIn } from "../config/paths.ts";
 import { checkWritable } from "../config/save.ts";
 import { valueAt } from "../config/tree.ts";
+import { answerRoom } from "../context/budget.ts";
+import { PI_DEFAULTS } from "../hosts/pi/internals.ts";
 import { findLeftovers } from "../launcher/leftovers.ts";
 import { isLoopback } from "../server/address.ts";
 import { count } from "../terminal/text.ts";
 import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
-
-const PI_DEFAULT_RESERVE = 16_384;
 
 export function checkLayers({ layers, warnings }: Loaded): Finding[] {
   const sources = ["defaults", ...new Set(layers.map(({ source }) => source))];
@@ -76,7 +75,10 @@ export function checkModelsFile({ agentDir }: Loaded): Finding[] {
 
 export function checkReserve({ agentDir, piSettings }: Loaded, window: number | undefined): Finding[] {
   const reserve = Number(valueAt(piSettings, ["compaction", "reserveTokens"]) ?? 0);
-  if (reserve <= (window ? Math.max(answerRoom(window), Math.min(PI_DEFAULT_RESERVE, window / 4)) : PI_DEFAULT_RESERVE))
+  if (
+    reserve <=
+    (window ? Math.max(answerRoom(window), Math.min(PI_DEFAULTS.reserveTokens, window / 4)) : PI_DEFAULTS.reserveTokens)
+  )
     return [];
   const detail = `compaction.reserveTokens is ${count(reserve)} for every model, which makes pi compact early. A launch overrides it for Strata's.`;
   return [fail("leftovers", detail, `Remove compaction.reserveTokens from ${pathsIn(agentDir).settings}.`)];

@@ -5,7 +5,7 @@ import { writeFile } from "../config/save.ts";
 import { Failure } from "../failure.ts";
 
 const SOURCE = join(import.meta.dir, "..");
-const BUNDLED_FOLDERS = ["extension", "config", "context", "digest", "search", "server", "terminal"];
+const BUNDLED_FOLDERS = ["hosts", "catalog", "config", "context", "server", "terminal"];
 
 /** jsonc-parser's main file finds its parts at run time, and ofetch's for Node brings 100 kB of polyfill. */
 const ENTRIES: Record<string, string> = { "jsonc-parser": "../esm/main.js", ofetch: "index.mjs" };
@@ -14,6 +14,11 @@ const LEAN_ENTRIES: Bun.BunPlugin = {
   setup(build) {
     build.onResolve({ filter: /^(jsonc-parser|ofetch)$/ }, ({ path }) => ({
       path: join(Bun.resolveSync(path, SOURCE), "..", ENTRIES[path] as string),
+    }));
+    // Only a later session reads a config, and few need these. They load from where they are installed.
+    build.onResolve({ filter: /^(c12|confbox\/\w+)$/ }, ({ path }) => ({
+      path: Bun.resolveSync(path, SOURCE),
+      external: true,
     }));
   },
 };
@@ -25,8 +30,8 @@ export function extensionFile(agentDir: string): string {
       .filter((name) => name.endsWith(".ts"))
       .map((name) => join(folder, name)),
   );
-  const hash = new Bun.CryptoHasher("sha256");
-  for (const file of ["../package.json", "failure.ts", "launcher/bundle.ts", ...files.sort()])
+  const hash = new Bun.CryptoHasher("sha256").update(SOURCE);
+  for (const file of ["../package.json", "failure.ts", "index.ts", "launcher/bundle.ts", ...files.sort()])
     hash.update(readFileSync(join(SOURCE, file)));
   return join(pathsIn(agentDir).own, `strata-pi-${hash.digest("hex").slice(0, 16)}.js`);
 }
@@ -38,7 +43,7 @@ export async function ensureExtension(file: string): Promise<void> {
   const cwd = process.cwd();
   process.chdir(SOURCE);
   const { outputs, logs } = await Bun.build({
-    entrypoints: [join(SOURCE, "extension", "launched.ts")],
+    entrypoints: [join(SOURCE, "hosts", "pi", "launched.ts")],
     target: "node",
     external: ["@earendil-works/*"],
     minify: true,

@@ -1,7 +1,6 @@
-import { MODEL_VARIABLE } from "../extension/run.ts";
+import { MODEL_VARIABLE, PARENT_VARIABLE, type Parent } from "../hosts/runtime.ts";
 import { exitWith } from "../terminal/exit.ts";
 import { launch } from "./launch.ts";
-import { PARENT_VARIABLE, type Parent } from "./plan.ts";
 
 // The entry of a child pi: it launches again as its parent did, with the child's own arguments.
 await exitWith(() => {

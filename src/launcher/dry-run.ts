@@ -3,7 +3,7 @@ import { pendingWrites } from "../config/mirror.ts";
 import { pathsIn } from "../config/paths.ts";
 import { count } from "../terminal/text.ts";
 import { withoutKeys } from "./pi-args.ts";
-import type { Facts, Plan } from "./plan.ts";
+import type { Facts, LaunchPlan } from "./plan.ts";
 
 export function commandText(command: string[]): string {
   return `Runs: ${withoutKeys(command)
@@ -11,7 +11,7 @@ export function commandText(command: string[]): string {
     .join(" ")}`;
 }
 
-export function planText(plan: Plan, { loaded: { config, agentDir }, extension, server }: Facts): string {
+export function planText(plan: LaunchPlan, { loaded: { config, agentDir }, extension, server }: Facts): string {
   const paths = pathsIn(agentDir);
   const pending = pendingWrites(agentDir, plan.writes);
   const edits = (["strata", "settings"] as const).flatMap((file) =>

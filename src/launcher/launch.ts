@@ -6,6 +6,7 @@ import { applyWrites } from "../config/mirror.ts";
 import { expandHome, pathsIn } from "../config/paths.ts";
 import { checkWritable, withLock } from "../config/save.ts";
 import { lastOf } from "../config/trust.ts";
+import { sessionFolderOf } from "../hosts/pi/internals.ts";
 import { StrataError } from "../server/errors.ts";
 import { checkWindowKnown, findModel } from "../server/models.ts";
 import { log } from "../terminal/log.ts";
@@ -37,9 +38,7 @@ function safeSessionDir({ trusted, agentDir, piSettings }: Loaded, sources: Sour
   )
     return undefined;
   const chosen = piSettings?.sessionDir;
-  return typeof chosen === "string"
-    ? resolve(expandHome(chosen))
-    : join(agentDir, "sessions", `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);
+  return typeof chosen === "string" ? resolve(expandHome(chosen)) : sessionFolderOf(agentDir, cwd);
 }
 
 /** pi gives up on a lock that a killed pi left behind, for ten seconds. Taking it once clears it. */

@@ -4,6 +4,7 @@ import { readJson } from "../config/files.ts";
 import type { Loaded } from "../config/load.ts";
 import { expandHome } from "../config/paths.ts";
 import { type Tree, valueAt } from "../config/tree.ts";
+import { BUILTIN_EXTENSIONS } from "../hosts/pi/internals.ts";
 
 const REPLACED = ["pi-strata", "relace-compact-pi", "pi-context-ratel"];
 
@@ -70,7 +71,7 @@ export async function argsWithout(
   if (leftovers.length === 0) return [];
   const { DefaultPackageManager, SettingsManager } = await import("@earendil-works/pi-coding-agent");
   const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: trusted });
-  const builtinExtensions = ["llama.cpp", "codemode", "tool-search", "mcp"];
+  const builtinExtensions = BUILTIN_EXTENSIONS;
   const { extensions } = await new DefaultPackageManager({ cwd, agentDir, settingsManager, builtinExtensions }).resolve(
     async () => "skip",
   );

@@ -1,11 +1,11 @@
 import { lastOf } from "../config/trust.ts";
-import { PROVIDER } from "../extension/run.ts";
+import { PI_COMMANDS } from "../hosts/pi/internals.ts";
+import { PROVIDER } from "../hosts/runtime.ts";
 import type { Server } from "../server/description.ts";
 import { findModel, modelNamed } from "../server/models.ts";
 
-/** pi takes these only as its first argument, and they need no model. */
 export function isPiCommand([first = ""]: string[]): boolean {
-  return /^(install|remove|uninstall|update|list|config|auth|mcp|--version|-v|--help|-h)$/.test(first);
+  return [...PI_COMMANDS, "--version", "-v", "--help", "-h"].includes(first);
 }
 
 export function choosesModel(args: string[]): boolean {

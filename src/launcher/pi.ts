@@ -2,8 +2,8 @@ import { devNull } from "node:os";
 import { delimiter, join } from "node:path";
 import { expandHome } from "../config/paths.ts";
 import { Failure } from "../failure.ts";
+import { PI_ENTRY, PI_PACKAGE } from "../hosts/pi/internals.ts";
 
-const PI_PACKAGE = "@earendil-works/pi-coding-agent";
 export const SHIMS = join(import.meta.dir, "shims");
 /** Holds the `pi` that a launch puts first on the PATH, for child processes. */
 export const SHIM_PATH = join(SHIMS, "path");
@@ -23,7 +23,7 @@ export function onBun(script: string, cwd: string): string[] {
 }
 
 export function bundledPi(): string {
-  return join(Bun.resolveSync(PI_PACKAGE, import.meta.dir), "..", "bundle", "cli.js");
+  return join(Bun.resolveSync(PI_PACKAGE, import.meta.dir), PI_ENTRY);
 }
 
 export function withoutShims(path = ""): string {

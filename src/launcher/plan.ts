@@ -1,17 +1,13 @@
 import { delimiter, join } from "node:path";
-import { checkTarget } from "../config/budget.ts";
 import type { Loaded, Sources } from "../config/load.ts";
 import { type Wanted, wantedBy } from "../config/mirror.ts";
-import { lastOf } from "../config/trust.ts";
-import { PROVIDER, RUN_VARIABLE, type Run } from "../extension/run.ts";
+import { checkTarget } from "../config/sizes.ts";
+import { lastOf, TRUST_FLAGS } from "../config/trust.ts";
+import { PARENT_VARIABLE, type Parent, PROVIDER, STARTUP_VARIABLE, type Startup } from "../hosts/runtime.ts";
 import type { Server } from "../server/description.ts";
 import { findModel, type ServedModel } from "../server/models.ts";
 import { SHIM_PATH, SHIMS, withoutShims } from "./pi.ts";
 import { choosesModel, spelledForPi } from "./pi-args.ts";
-
-/** How a child pi finds the launch that it came from. Holds no key. */
-export const PARENT_VARIABLE = "STRATA_PI_PARENT";
-export type Parent = Pick<Sources, "cwd" | "flags"> & { trusted: boolean };
 
 /** All that a launch has found out. */
 export interface Facts {
@@ -28,7 +24,7 @@ export interface Facts {
   notices: string[];
 }
 
-export interface Plan {
+export interface LaunchPlan {
   model: ServedModel;
   command: string[];
   /** Added to the environment. */
@@ -36,7 +32,7 @@ export interface Plan {
   writes: Wanted;
 }
 
-export function planLaunch(facts: Facts): Plan {
+export function planLaunch(facts: Facts): LaunchPlan {
   const { sources, loaded, server, program, extension, exclusions, sessionDir, notices } = facts;
   const { config, origins, agentDir, trusted } = loaded;
   const model = findModel(server, config.strata.model);
@@ -47,16 +43,20 @@ export function planLaunch(facts: Facts): Plan {
     script: join(SHIM_PATH, "pi"),
     ...(!config.pi.command && { runtime: join(SHIMS, "bun") }),
   };
-  const run: Run = {
-    config,
-    origins,
+  const startup: Startup = {
+    settings: { config, origins },
     agentDir,
     server,
     modelIsDefault: !config.strata.model && !choosesModel(piArgs),
     notices: has("-p", "--print", "--mode") ? [] : notices,
     ...(process.platform !== "win32" && { child }),
   };
-  const parent: Parent = { cwd: sources.cwd, flags: sources.flags ?? {}, trusted };
+  const parent: Parent = {
+    cwd: sources.cwd,
+    flags: sources.flags ?? {},
+    trusted,
+    trustFlag: lastOf(piArgs, ...TRUST_FLAGS),
+  };
   return {
     model,
     command: [
@@ -69,7 +69,7 @@ export function planLaunch(facts: Facts): Plan {
       ...spelledForPi(piArgs, server),
     ],
     env: {
-      [RUN_VARIABLE]: JSON.stringify(run),
+      [STARTUP_VARIABLE]: JSON.stringify(startup),
       [PARENT_VARIABLE]: JSON.stringify(parent),
       STRATA_PI_BUN: process.execPath,
       STRATA_PI_LAUNCHER: import.meta.dir,

@@ -19,12 +19,6 @@ export const RTX_5070: Speeds = {
   outputPerSecond: 78,
 };
 
-export const CHARS_PER_TOKEN = 3.6;
-
-export function tokensIn(chars: number): number {
-  return Math.ceil(chars / CHARS_PER_TOKEN);
-}
-
 export function readSeconds(freshTokens: number, { short, long }: Speeds = RTX_5070): number {
   return Math.min(...[short, long].map((rate) => rate.fixedSeconds + freshTokens / rate.tokensPerSecond));
 }
@@ -63,4 +57,9 @@ export class SpeedGauge {
       outputPerSecond: this.#outputPerSecond ?? RTX_5070.outputPerSecond / slowness,
     };
   }
+}
+
+/** The inverse of `readSeconds`. */
+export function tokensReadIn(seconds: number, { short, long }: Speeds): number {
+  return Math.max(0, ...[short, long].map((rate) => (seconds - rate.fixedSeconds) * rate.tokensPerSecond));
 }

@@ -1,5 +1,5 @@
-import { CHARS_PER_TOKEN, tokensIn } from "../server/speed.ts";
-import type { Prompt } from "./render.ts";
+import type { RenderedPrompt } from "./render.ts";
+import { CHARS_PER_TOKEN, type TokenCounter } from "./tokens.ts";
 
 const ROOT_TOKENS = 2048;
 const PERIOD_CHARS = Math.floor(16_384 * CHARS_PER_TOKEN);
@@ -19,7 +19,7 @@ interface Conversation {
 }
 
 export interface Visit {
-  prompt: Prompt;
+  prompt: RenderedPrompt;
   oneShot: boolean;
   pinAt?: number | undefined;
   session?: string | undefined;
@@ -39,10 +39,12 @@ export class PromptCache {
   #clock = 0;
   readonly #parking: boolean;
   readonly #anyPrefix: boolean;
-  /** The characters that the last request had to park. */
-  parkedChars = 0;
+  readonly #count: TokenCounter;
+  /** What the last request had to park. */
+  parkedText = "";
 
-  constructor({ parking, anyPrefix }: { parking: boolean; anyPrefix: boolean }) {
+  constructor({ parking, anyPrefix, count }: { parking: boolean; anyPrefix: boolean; count: TokenCounter }) {
+    this.#count = count;
     this.#parking = parking;
     this.#anyPrefix = anyPrefix;
   }
@@ -61,11 +63,11 @@ export class PromptCache {
     const isKept = (conversation: Conversation): boolean => !drop.includes(conversation.session ?? "");
     // A sibling borrows the start of a parked conversation, but takes one that holds a pin whole.
     const isTaken = length >= (best.chain.at(-1)?.text.length ?? 0) || best.chain.some(({ pinned }) => pinned);
-    this.parkedChars = 0;
+    this.parkedText = "";
     if (isTaken) this.#parked = this.#parked.filter((other) => other !== best);
     const continues = best === left && length === left.live?.length;
     if (this.#parking && left.live && !continues && length !== pinAt && isKept(left)) {
-      this.parkedChars = left.live.length;
+      this.parkedText = left.live;
       const isOlderCopy = (other: Conversation): boolean =>
         left.live?.startsWith(other.chain.at(-1)?.text ?? "") ?? false;
       this.#parked = [...this.#parked.filter((other) => !isOlderCopy(other)), left];
@@ -91,7 +93,7 @@ export class PromptCache {
       if (existing) existing.pinned ||= pinned;
       else chain.push({ text: prompt.text.slice(0, length), usedAt: ++this.#clock, pinned });
     };
-    if (from === 0 && tokensIn(prompt.systemEnd) >= ROOT_TOKENS) add(prompt.systemEnd);
+    if (from === 0 && this.#count(prompt.text.slice(0, prompt.systemEnd)) >= ROOT_TOKENS) add(prompt.systemEnd);
     if (!oneShot) {
       if (pinAt) add(pinAt, true);
       for (let at = from + PERIOD_CHARS; at < prompt.turnEnd; at += PERIOD_CHARS) add(at);

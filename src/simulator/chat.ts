@@ -1,10 +1,11 @@
-import { CHARS_PER_TOKEN, RTX_5070, readSeconds, tokensIn } from "../server/speed.ts";
+import { RTX_5070, readSeconds } from "../server/speed.ts";
 import { type ChatMessage, type ChatRequest, textOf } from "../server/wire.ts";
 import type { Visit } from "./cache.ts";
 import type { Engine } from "./engine.ts";
 import { hex, type Output, outputOf, replyTo } from "./output.ts";
 import { errorResponse, fitOutput, malformed } from "./refusals.ts";
-import { type Prompt, render, renderAssistant } from "./render.ts";
+import { type RenderedPrompt, render, renderAssistant } from "./render.ts";
+import { firstTokens } from "./tokens.ts";
 
 const CHUNK_TOKENS = 8192;
 
@@ -23,7 +24,7 @@ function deltasOf({ reasoning_content, content, tool_calls = [] }: ChatMessage):
   ];
 }
 
-function visitOf({ options }: Engine, request: ChatRequest, prompt: Prompt): Visit {
+function visitOf({ options }: Engine, request: ChatRequest, prompt: RenderedPrompt): Visit {
   const { strata_prefix: prefix, strata_drop: drop, strata_session: session } = request;
   const oneShot = request.strata_checkpoint === false;
   const pinAt =
@@ -37,7 +38,7 @@ function visitOf({ options }: Engine, request: ChatRequest, prompt: Prompt): Vis
 async function serve(
   engine: Engine,
   request: ChatRequest,
-  prompt: Prompt,
+  prompt: RenderedPrompt,
   output: Output,
   signal: AbortSignal,
   onChunk: (progress: object | undefined) => void,
@@ -45,7 +46,8 @@ async function serve(
   const visit = visitOf(engine, request, prompt);
   const { speeds = RTX_5070 } = engine.options;
   const from = engine.cache.resume(visit);
-  const [total, cache] = [tokensIn(prompt.text.length), Math.floor(from / CHARS_PER_TOKEN)];
+  const total = engine.count(prompt.text);
+  const cache = Math.min(total - 1, engine.count(prompt.text.slice(0, from)));
   const readMs = readSeconds(total - cache, speeds) * 1000;
   let processed = cache;
   while (processed < total && !signal.aborted) {
@@ -58,15 +60,15 @@ async function serve(
 
   const whole = prompt.text.slice(0, prompt.turnEnd) + renderAssistant(output.message);
   const cancelled = processed < total;
-  engine.cache.leave(visit, from, cancelled ? prompt.text.slice(0, Math.floor(processed * CHARS_PER_TOKEN)) : whole);
-  const outputTokens = cancelled ? 0 : Math.min(output.cap, tokensIn(whole.length - prompt.text.length));
+  engine.cache.leave(visit, from, cancelled ? firstTokens(prompt.text, processed, engine.count) : whole);
+  const outputTokens = cancelled ? 0 : (output.cutAt ?? engine.count(whole.slice(prompt.text.length)));
   engine.options.onServed?.({
     request,
     prompt: prompt.text,
     promptTokens: total,
     cachedTokens: cache,
     outputTokens,
-    parkedTokens: tokensIn(engine.cache.parkedChars),
+    parkedTokens: engine.count(engine.cache.parkedText),
     finish: cancelled ? "cancelled" : output.finish,
   });
   const timings = {

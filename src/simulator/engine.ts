@@ -1,6 +1,7 @@
 import type { Speeds } from "../server/speed.ts";
 import type { ChatRequest, Timings } from "../server/wire.ts";
 import { PromptCache } from "./cache.ts";
+import { countByLength, type TokenCounter } from "./tokens.ts";
 
 export interface Reply {
   thinking?: string;
@@ -56,6 +57,7 @@ export interface SimulatorOptions {
   /** The server has a `slot_save_path`. */
   savesSlots?: boolean;
   speeds?: Speeds;
+  countTokens?: TokenCounter;
   /** Real time that a load or a switch takes. */
   loadMs?: number;
   /** Real seconds spent for each second of the cost model. */
@@ -91,10 +93,19 @@ export class Engine {
     return this.options.variants?.[this.active ?? ""]?.context ?? this.options.context ?? 65_536;
   }
 
+  get count(): TokenCounter {
+    return this.options.countTokens ?? countByLength;
+  }
+
   get cache(): PromptCache {
     return this.#caches.getOrInsertComputed(
       this.active,
-      () => new PromptCache({ parking: this.options.parking ?? true, anyPrefix: this.options.flavor === "llama.cpp" }),
+      () =>
+        new PromptCache({
+          parking: this.options.parking ?? true,
+          anyPrefix: this.options.flavor === "llama.cpp",
+          count: this.count,
+        }),
     );
   }
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { CHARS_PER_TOKEN } from "../server/speed.ts";
 import type { ChatMessage, ChatRequest, ChatToolCall } from "../server/wire.ts";
 import type { Engine, Reply } from "./engine.ts";
-import { type Prompt, renderCall } from "./render.ts";
+import { type RenderedPrompt, renderCall } from "./render.ts";
+import { firstTokens, type TokenCounter } from "./tokens.ts";
 
 export const hex = (): string => randomBytes(12).toString("hex");
 
@@ -10,7 +10,8 @@ export interface Output {
   message: ChatMessage;
   finish: string;
   rejected: string[];
-  cap: number;
+  /** The cap, if the reply reached it. */
+  cutAt?: number | undefined;
 }
 
 const THOUGHT_ENOUGH = "\n\nI have thought about this long enough; time to give my answer.\n";
@@ -36,15 +37,26 @@ export function replyTo({ options }: Engine, request: ChatRequest, cap: number):
 }
 
 /** Thinking is closed at its budget, or else at three quarters of a cap of 1,024 or more. */
-function thinkingOf(request: ChatRequest, { thinking = "", uncapped }: Reply, cap: number): string {
+function thinkingOf(
+  request: ChatRequest,
+  { thinking = "", uncapped }: Reply,
+  cap: number,
+  count: TokenCounter,
+): string {
   const asked = request.reasoning_budget_tokens ?? request.thinking_budget_tokens;
   const most = cap - Math.min(Math.max(512, cap / 4), cap / 2);
-  const budget = (asked ? Math.min(asked, most) : cap >= 1024 ? most : Infinity) * CHARS_PER_TOKEN;
-  return uncapped || thinking.length <= budget ? thinking : thinking.slice(0, budget) + THOUGHT_ENOUGH;
+  const budget = asked ? Math.min(asked, most) : cap >= 1024 ? most : Infinity;
+  return uncapped || count(thinking) <= budget ? thinking : firstTokens(thinking, budget, count) + THOUGHT_ENOUGH;
 }
 
 /** The reply as the server hands it over: cut at the cap, and with undeclared calls left as text. */
-export function outputOf({ options }: Engine, request: ChatRequest, prompt: Prompt, reply: Reply, cap: number): Output {
+export function outputOf(
+  { options, count }: Engine,
+  request: ChatRequest,
+  prompt: RenderedPrompt,
+  reply: Reply,
+  cap: number,
+): Output {
   const known = callableIn(request);
   const calls = (reply.calls ?? []).map(
     ({ name, args, id }): ChatToolCall => ({
@@ -56,16 +68,16 @@ export function outputOf({ options }: Engine, request: ChatRequest, prompt: Prom
   const rejected = options.undeclaredToolCalls === "call" ? [] : calls.filter((call) => !known.has(call.function.name));
   const accepted = calls.filter((call) => !rejected.includes(call));
   const content = [reply.text, ...rejected.map(renderCall)].filter(Boolean).join("\n\n");
-  const reasoning = prompt.thinking ? thinkingOf(request, reply, cap) : "";
+  const reasoning = prompt.thinking ? thinkingOf(request, reply, cap, count) : "";
 
-  const room = reply.uncapped ? Infinity : Math.floor(cap * CHARS_PER_TOKEN);
-  const isCut = reasoning.length + content.length + accepted.map(renderCall).join("").length > room;
+  const room = reply.uncapped ? Infinity : cap;
+  const isCut = count(reasoning + content + accepted.map(renderCall).join("")) > room;
   const message: ChatMessage = {
     role: "assistant",
-    content: content.slice(0, Math.max(0, room - reasoning.length)) || null,
-    ...(reasoning && { reasoning_content: reasoning.slice(0, room) }),
+    content: firstTokens(content, room - count(reasoning), count) || null,
+    ...(reasoning && { reasoning_content: firstTokens(reasoning, room, count) }),
     ...(accepted.length > 0 && !isCut && { tool_calls: accepted }),
   };
   const finish = isCut ? "length" : (reply.finish ?? (accepted.length > 0 ? "tool_calls" : "stop"));
-  return { message, finish, cap: isCut ? cap : Infinity, rejected: rejected.map((call) => call.function.name) };
+  return { message, finish, cutAt: isCut ? cap : undefined, rejected: rejected.map((call) => call.function.name) };
 }

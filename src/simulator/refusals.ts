@@ -1,7 +1,6 @@
-import { tokensIn } from "../server/speed.ts";
 import { type ChatRequest, RESERVED_TOKENS } from "../server/wire.ts";
 import type { Engine } from "./engine.ts";
-import { effortOf, type Prompt } from "./render.ts";
+import { effortOf, type RenderedPrompt } from "./render.ts";
 
 const TYPES: Record<number, string> = {
   400: "invalid_request_error",
@@ -76,8 +75,12 @@ export function malformed({ options, model }: Engine, request: ChatRequest): str
 }
 
 /** The output cap after fitting, or the message of the 400 for a request that does not fit. */
-export function fitOutput({ options, context }: Engine, request: ChatRequest, prompt: Prompt): number | string {
-  const tokens = tokensIn(prompt.text.length);
+export function fitOutput(
+  { options, context, count }: Engine,
+  request: ChatRequest,
+  prompt: RenderedPrompt,
+): number | string {
+  const tokens = count(prompt.text);
   const room = context - RESERVED_TOKENS - tokens;
   const asked = request.max_completion_tokens ?? request.max_tokens ?? 0;
   const fit = options.fitMaxTokens ?? "on";

@@ -2,7 +2,7 @@ import { argumentsOf, type ChatMessage, type ChatRequest, type ChatToolCall, tex
 
 /** Strata's chat template. Its fixed sentences are stand-ins of the right length. */
 
-export interface Prompt {
+export interface RenderedPrompt {
   text: string;
   /** Where each message's turn ends; the first is the system turn's end when there is one. */
   ends: number[];
@@ -53,7 +53,7 @@ export function renderAssistant(message: ChatMessage, keepsThinking = true): str
   return `<|im_start|>assistant\n${thinking}${body.join("\n\n")}<|im_end|>`;
 }
 
-export function render(request: ChatRequest, template?: "qwen"): Prompt {
+export function render(request: ChatRequest, template?: "qwen"): RenderedPrompt {
   const effort = effortOf(request) ?? "high";
   const { messages } = request;
   const hasSystem = /^(system|developer)$/.test(messages[0]?.role ?? "");

@@ -19,7 +19,7 @@ test.each([
     "ts",
     '\ufeffimport { defineConfig } from "strata-pi";\r\nexport default defineConfig({ strata: { maxTokens: 777, baseUrl: "gpu:9000" } });',
   ],
-])("a .%s config as people save it reads like a clean one (L4)", async (ending, text) => {
+])("a .%s config as people save it reads like a clean one", async (ending, text) => {
   const it = world();
   it.write(`strata-pi.config.${ending}`, text);
   const { config } = JSON.parse((await it.run(["doctor", "--json"], { STRATA_BASE_URL: it.baseUrl })).stdout);

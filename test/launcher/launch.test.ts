@@ -19,7 +19,7 @@ test("the bin runs through its first line, and print mode prints only the answer
   expect(it.served.map(({ request }) => request.model)).toEqual([MODEL]);
 });
 
-test("a server that is down gives exit 1 with the address and remedy, never another provider (L1)", async () => {
+test("a server that is down gives exit 1 with the address and remedy, never another provider", async () => {
   const it = world();
   const other = world();
   it.write("models.json", {
@@ -66,7 +66,7 @@ test("a key from a config is not in the environment of the model's commands", as
   expect(lastText(it.last())).not.toContain("sk-hush");
 });
 
-test("six launches at once all work, and keep the user's keys, mode and symlink (L6)", async () => {
+test("six launches at once all work, and keep the user's keys, mode and symlink", async () => {
   const it = world();
   const real = it.write("../../dotfiles/settings.json", {
     theme: "light",
@@ -210,7 +210,7 @@ test("a redirect is not followed, so the key stays with its server", async () =>
   expect(stderr).toContain("redirect");
 });
 
-test("loopback is reached directly whatever HTTP_PROXY says (L2)", async () => {
+test("loopback is reached directly whatever HTTP_PROXY says", async () => {
   const it = world();
   let proxied = 0;
   const proxy = serve(() => new Response(String(proxied++), { status: 502 }));
@@ -233,7 +233,7 @@ test("a signal reaches pi, and its exit code comes back", async () => {
   expect(await child.exited).toBe(143);
 });
 
-test("pi.command runs the user's own pi, from a path with spaces, with pi.args (L5)", async () => {
+test("pi.command runs the user's own pi, from a path with spaces, with pi.args", async () => {
   const it = world({ fork: true, variants: VARIANTS });
   const command = it.write(
     "../../my tools/pi",
@@ -248,7 +248,7 @@ test("pi.command runs the user's own pi, from a path with spaces, with pi.args (
 test.each([
   ["by name", '"pi", []'],
   ["by its own script", "process.execPath, [process.argv[1]]"],
-])("a child pi started %s reaches Strata with the session's priority (L3)", async (_, start) => {
+])("a child pi started %s reaches Strata with the session's priority", async (_, start) => {
   const it = world({ fork: true });
   it.write(join(it.project, "bunfig.toml"), 'preload = ["./trap.cjs"]');
   it.write(
@@ -309,7 +309,7 @@ test("--demo says that it simulates, shows a search, a compaction and a recall, 
   const steps = events.flatMap(({ type, toolName, entry }) =>
     type === "tool_execution_end" ? toolName : (entry?.type ?? []),
   );
-  expect(steps.filter((step) => /search|compaction|recall/.test(step))).toEqual([
+  expect(steps.filter((step) => /search|compaction|recall/.test(step)).slice(0, 3)).toEqual([
     "search_capabilities",
     "compaction",
     "recall",

@@ -1,0 +1,117 @@
+import type { Settings } from "../config/merge.ts";
+import type { Speeds } from "../server/speed.ts";
+import { type Budget, budgetFor } from "./budget.ts";
+import { type CompactionJob, compact } from "./compaction.ts";
+import { type Cuts, type Entry, History } from "./history.ts";
+import { type Message, sum } from "./messages.ts";
+import { estimateMessage, TokenMeter } from "./meter.ts";
+import { type Compaction, Projection } from "./projection.ts";
+import { ServerCache } from "./server-cache.ts";
+import { charsFor } from "./shorten.ts";
+import { isDue, type PromptSize, type Trigger } from "./triggers.ts";
+import { TUNING } from "./tuning.ts";
+
+/** What a host knows of the model and the prompt's fixed part. */
+export interface Environment {
+  settings: Settings;
+  modelId: string;
+  window: number;
+  /** The estimate of the system text and the declared tools. */
+  prefixTokens: number;
+  /** Of a server on which reading takes time. */
+  speeds?: Speeds | undefined;
+}
+
+export type CompactOptions = Pick<CompactionJob, "summarizers" | "warn" | "instructions" | "signal" | "incomingTokens">;
+
+/** One conversation: the prompt as it will be sent, its size, what the server holds of it, and the decisions on it. */
+export class Conversation {
+  readonly meter = new TokenMeter();
+  readonly cache = new ServerCache();
+  history = new History([]);
+  /** A count that no reply carries, from a warm-up or a refusal, and the state of the history that it is of. */
+  #count:
+    | { tokens: number; history: History; items: number; compactionId: string | undefined; countsFrom: number }
+    | undefined;
+
+  /** Catches up with the session. Everything below speaks of the branch as last given here. */
+  sync(branch: Entry[]): this {
+    this.history = this.history.following(branch);
+    return this;
+  }
+
+  projection(considered?: Compaction): Projection {
+    return new Projection(this.history, considered);
+  }
+
+  /** The server has counted the prompt as it stands. */
+  noteCount(tokens: number): void {
+    const { history } = this;
+    const { compactionId, countsFrom } = history;
+    this.#count = { tokens, history, items: history.items.length, compactionId, countsFrom };
+  }
+
+  /** The server's latest count that still holds, and the number of items that it covers. */
+  #latestCount(): { tokens: number; items: number } | undefined {
+    const { items, liveFrom, countsFrom, compactionId } = this.history;
+    const noted = this.#count;
+    const holds =
+      noted?.history === this.history && noted.compactionId === compactionId && noted.countsFrom === countsFrom;
+    for (let at = items.length - 1; at >= Math.max(liveFrom, countsFrom, holds ? noted.items : 0); at--) {
+      // A tool's result may carry usage too, of a subagent's conversation.
+      const { role, usage } = items[at]?.message ?? {};
+      if (role === "assistant" && usage?.totalTokens) return { tokens: usage.totalTokens, items: at + 1 };
+    }
+    return holds ? noted : undefined;
+  }
+
+  /** The size of the next request, or of the one after `considered`. It starts from the server's own count where it can. */
+  measure(prefixTokens: number, considered?: Compaction): PromptSize {
+    const { meter } = this;
+    const sizes = this.projection(considered).messages().map(estimateMessage);
+    const counted = considered ? undefined : this.#latestCount();
+    if (!counted) return { tokens: meter.corrected(prefixTokens + sum(sizes)), fixed: meter.corrected(prefixTokens) };
+    const uncounted = sum(sizes.slice(sizes.length - (this.history.items.length - counted.items)));
+    meter.learn(counted.tokens, prefixTokens + sum(sizes) - uncounted);
+    return { tokens: counted.tokens + meter.corrected(uncounted), fixed: meter.corrected(prefixTokens) };
+  }
+
+  assess({ settings, window, prefixTokens }: Environment): { size: PromptSize; budget: Budget } {
+    const size = this.measure(prefixTokens);
+    return { size, budget: budgetFor(settings, window, size.fixed) };
+  }
+
+  /** `pending` is a message that the session does not hold yet. Other extensions may still change it in place. */
+  isDue(trigger: Trigger, environment: Environment, pending?: Message): boolean {
+    const { size, budget } = this.assess(environment);
+    const counted = pending?.role === "assistant" ? pending.usage?.totalTokens : 0;
+    return isDue(trigger, counted || size.tokens + (pending ? this.meter.ofMessage({ ...pending }) : 0), budget);
+  }
+
+  /** Changes nothing: the host stores the result. Undefined when a compaction would gain too little. */
+  compact(trigger: Trigger, environment: Environment, options: CompactOptions): Promise<Compaction | undefined> {
+    const { settings, modelId, speeds } = environment;
+    const { history, meter } = this;
+    const config = settings.config.compaction;
+    return compact({ ...options, ...this.assess(environment), trigger, history, meter, config, modelId, speeds });
+  }
+
+  /** The user stopped the reading of these results. If they crowd the window, they make way, and not the work before them. */
+  abandonedCuts(environment: Environment): Cuts {
+    const { items, unreadFrom, stoppedAt } = this.history;
+    const projection = this.projection();
+    const large = items
+      .slice(unreadFrom, stoppedAt)
+      .filter(
+        (item) =>
+          item.message.role === "toolResult" &&
+          this.meter.ofMessage(projection.show(item)) > 4 * TUNING.abandonedTokens,
+      );
+    if (large.length === 0) return {};
+    const { size, budget } = this.assess(environment);
+    if (size.tokens < budget.threshold * TUNING.abandonedShareOfThreshold) return {};
+    return Object.fromEntries(
+      large.map(({ id, message }) => [id, charsFor(message, TUNING.abandonedTokens, this.meter)]),
+    );
+  }
+}

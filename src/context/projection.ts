@@ -1,0 +1,79 @@
+import type { Cuts, History, Stored } from "./history.ts";
+import type { Item, Message } from "./messages.ts";
+import { fromChat } from "./relace/format.ts";
+import { shorten } from "./shorten.ts";
+
+/** A compaction, made or only considered. */
+export interface Compaction {
+  summary: string;
+  firstKeptEntryId: string;
+  details: Stored;
+  usage?: unknown;
+}
+
+/** Names a message in a request, where it has no entry id. */
+function keyOf({ role, toolCallId, timestamp, content }: Message): string {
+  const call = Array.isArray(content) ? content.find(({ type }) => type === "toolCall") : undefined;
+  return `${role}:${timestamp}:${toolCallId ?? call?.id ?? ""}`;
+}
+
+const shortened = new WeakMap<Message, { chars: number; message: Message }>();
+
+function cutTo(message: Message, chars: number, id: string): Message {
+  const known = shortened.get(message);
+  if (known?.chars === chars) return known.message;
+  const cut = { chars, message: shorten(message, chars, id) };
+  shortened.set(message, cut);
+  return cut.message;
+}
+
+/**
+ * The conversation as the model sees it. The session keeps every message whole; all that differs in a request is decided
+ * here. With `considered`, it is the conversation as it would be after that compaction.
+ */
+export class Projection {
+  readonly items: Item[];
+  readonly #summary: string;
+  readonly #stored: Stored | undefined;
+  readonly #cuts: Cuts;
+
+  constructor(history: History, considered?: Compaction) {
+    const { live } = history;
+    const start = considered ? live.findIndex(({ id }) => id === considered.firstKeptEntryId) : 0;
+    this.items = start < 0 ? [] : live.slice(start);
+    this.#summary = (considered ?? history).summary;
+    this.#stored = considered ? considered.details : history.stored;
+    this.#cuts = history.cuts;
+  }
+
+  /** An item as requests show it. */
+  show({ id, message }: Item): Message {
+    const chars = Math.min(this.#cuts[id] ?? Infinity, this.#stored?.shortened[id] ?? Infinity);
+    return chars === Infinity ? message : cutTo(message, chars, id);
+  }
+
+  /** What stands for the compacted part. */
+  lead(timestamp = 0): Message[] {
+    const { preface, history = [] } = this.#stored?.relace ?? {};
+    const summary = { role: "compactionSummary", summary: preface ?? this.#summary, timestamp };
+    return this.#summary ? [summary, ...fromChat(history, timestamp)] : [];
+  }
+
+  messages(): Message[] {
+    return [...this.lead(), ...this.items.map((item) => this.show(item))];
+  }
+
+  /** The same for the host's own list of messages, in which other extensions may have had a hand. */
+  applyTo<M extends Message>(messages: M[]): M[] {
+    const changed = this.items.filter((item) => this.show(item) !== item.message);
+    const byKey = new Map(changed.map((item) => [keyOf(item.message), item]));
+    return messages.flatMap((message): M[] => {
+      if (message.role === "compactionSummary" && this.#stored?.relace) {
+        const [summary, ...history] = this.lead(message.timestamp);
+        return [{ ...message, ...summary }, ...(history as M[])];
+      }
+      const item = byKey.size > 0 ? byKey.get(keyOf(message)) : undefined;
+      return [item ? (this.show({ id: item.id, message }) as M) : message];
+    });
+  }
+}

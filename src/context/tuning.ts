@@ -1,0 +1,79 @@
+/** Every tuning value of the context core, with its reason. Shares are of the window unless they say otherwise. */
+export const TUNING = {
+  // Counting
+
+  /** A chat template's marks around a message. */
+  messageTokens: 6,
+  /** The same around a call, and around each of its arguments. */
+  callTokens: 14,
+  argumentTokens: 7,
+  /** A picture at pi's largest size, by Qwen's vision encoder. */
+  imageTokens: 1300,
+  /** Strata's instructions for calling tools. */
+  toolBlockTokens: 220,
+  /** Another model's tokenizer differs from our estimate by no more than this. Beyond it a count is of something else. */
+  correction: { least: 0.6, most: 2.5 },
+  /** A prompt is held back only if it is too large even when the estimate is this much too high. */
+  estimateMargin: 0.1,
+
+  // When to compact
+
+  /** With less than this for the conversation, a compaction has no room for a digest beside one tool result. */
+  smallestConversationTokens: 1500,
+  /** Beside a large system prompt, the default threshold is this share of the room that is left. */
+  thresholdShareOfRoom: 0.66,
+  /** A compaction costs a re-read, so it must free this share of the conversation. */
+  leastGainShare: 0.2,
+  /** pi counts four characters to a token and sees no cuts. Its call to compact is followed from this share of the limit. */
+  hostShareOfLimit: 0.88,
+  /** Each recovery from an overflow starts from a truer count. More than this many means that nothing will fit. */
+  recoveries: 3,
+  /** The system prompt is worth a line to the user from this share on. */
+  crowdedShare: 0.5,
+  /** What stays of a result whose reading the user stopped. */
+  abandonedTokens: 500,
+  /** It is cut from this share of the threshold on: the next run would then compact the work before it. */
+  abandonedShareOfThreshold: 0.75,
+
+  // What a compaction keeps
+
+  /** A margin under the limit, for the estimate. */
+  fillShareOfLimit: 0.96,
+  /** The prompt never falls below this: 12%, and a margin for the estimate. */
+  leastShare: 0.13,
+  /** Reading time spent on what is kept. Inside a run the user waits for it; after a run a warm-up mostly hides it. */
+  keepSeconds: { waited: 4, hidden: 7 },
+  /** What the model needs to carry on may take the prompt this far, past the default target. More would compact again soon. */
+  mostShare: 0.55,
+  /** Beside unread results, less is kept from this share of the room on, so that the next turns fit too. */
+  keptShareOfRoom: 0.5,
+  /** The latest messages' share of what is kept. They also get what the digest leaves. */
+  tailShare: 0.3,
+  /** The last reply stays whole up to this share of the room. */
+  replyShare: 0.3,
+  /** Unread results that cannot stay whole are cut to this share of their room, so that the next turn fits too. */
+  cutUnreadShare: 0.6,
+  smallestDigestTokens: 350,
+  /** A message cut shorter than this says less than the digest does. */
+  smallestPieceTokens: 90,
+
+  // Reading ahead
+
+  /** Long enough for a prompt that is already on its way to arrive first, and make the warm-up needless. */
+  warmUpDelayMs: 60,
+  /** A warm-up paid if the next turn found this share of it. */
+  warmUpPaidShare: 0.8,
+  /** The first miss may come from another extension's change that we had not seen yet. */
+  missesToStop: 2,
+  /** A miss below this costs under two seconds, and is not worth a line. */
+  noticeableMissTokens: 3000,
+
+  // Requests
+
+  /** A reply needs this much room to be of use. Strata, too, refuses less. */
+  smallestCapTokens: 1024,
+  /** Left alone, thinking may take three quarters of the cap, and a summary is then cut short. */
+  summaryThinkingTokens: 1024,
+  /** A page of `recall`: at most this, and a fourteenth of a small window. */
+  recallPage: { chars: 8000, charsPerWindowToken: 0.25 },
+} as const;

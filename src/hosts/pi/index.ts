@@ -1,0 +1,23 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { notify } from "../notify.ts";
+import type { Startup } from "../runtime.ts";
+import { registerCacheNotices } from "./cache-notices.ts";
+import { registerCatalog } from "./catalog/index.ts";
+import { registerCompaction } from "./compaction.ts";
+import { ProgressLine } from "./progress.ts";
+import { registerProvider } from "./provider/index.ts";
+import { PiSession } from "./session.ts";
+import { WarmUps } from "./warm-ups.ts";
+
+export function register(pi: ExtensionAPI, startup: Startup): void {
+  const session = new PiSession(pi, startup);
+  pi.on("session_start", (_event, ctx) => {
+    for (const notice of startup.notices.splice(0)) notify(ctx, notice, "warning");
+  });
+  registerProvider(session, startup.modelIsDefault ?? false);
+  registerCatalog(session);
+  registerCompaction(session);
+  registerCacheNotices(session);
+  new ProgressLine(session).register();
+  if (session.runtime.config.strata.warm) new WarmUps(session).register();
+}
