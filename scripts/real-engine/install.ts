@@ -78,6 +78,8 @@ export async function buildKernels(cache: string, source: string): Promise<strin
   await run(["cmake", "-S", source, "-B", build, ...options.map((option) => `-D${option}`)]);
   await run(["cmake", "--build", build, "--target", "ggml-cpu", "-j", String(availableParallelism())]);
   const library = join(cache, "libggml-cpu.so");
-  await Bun.write(library, Bun.file(join(build, "bin", "libggml-cpu.so")));
+  // Writing over the library in place would crash another run's server.
+  await Bun.write(`${library}.part`, Bun.file(join(build, "bin", "libggml-cpu.so")));
+  renameSync(`${library}.part`, library);
   return library;
 }

@@ -50,6 +50,13 @@ export function projectOf(sandbox: Sandbox): string {
   return join(sandbox.folder, "project");
 }
 
+/** pi moves away any session file that it finds at the top of its agent folder. */
+export function sessionFile(sandbox: Sandbox, name: string): string {
+  const folder = join(sandbox.folder, "sessions");
+  mkdirSync(folder, { recursive: true });
+  return join(folder, `${name}.jsonl`);
+}
+
 export async function resetProject(sandbox: Sandbox, files: Record<string, string>): Promise<void> {
   const project = projectOf(sandbox);
   rmSync(project, { recursive: true, force: true });

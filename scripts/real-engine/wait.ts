@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import { createSandbox } from "../../src/launcher/sandbox.ts";
 import type { Exchange, Reply } from "./exchange.ts";
-import { resetProject, type Setup, type Side, startPi } from "./pi.ts";
+import { resetProject, type Setup, type Side, sessionFile, startPi } from "./pi.ts";
 import { startProxy } from "./proxy.ts";
 import { manualPages, readCall, type Step } from "./script.ts";
 import type { Server } from "./server.ts";
@@ -61,7 +60,7 @@ export async function measureWait(server: Server, side: Side, setup: Setup, out:
     // A refused request is asked again, and must then get the same reply.
     handle: (kind) => (kind === "turn" ? { reply: replies[turns().length] ?? { text: "Done." } } : {}),
   });
-  const file = join(sandbox.folder, "session.jsonl");
+  const file = sessionFile(sandbox, "wait");
   await using pi = await startPi({ side, sandbox, baseUrl: proxy.baseUrl, session: file, ...setup });
 
   const cpuAtStart = server.cpuSeconds();

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import type { Rpc } from "../../../src/launcher/rpc.ts";
 import type { Sandbox } from "../../../src/launcher/sandbox.ts";
 import type { Call, Exchange, Kind, Reply } from "../exchange.ts";
-import { projectOf, resetProject, type Setup, type Side, startPi } from "../pi.ts";
+import { projectOf, resetProject, type Setup, type Side, sessionFile, startPi } from "../pi.ts";
 import { type Handling, startProxy } from "../proxy.ts";
 import type { Step } from "../script.ts";
 import type { Group, Outcome, Task } from "./task.ts";
 
-/** A search, a call, one correction and an answer. */
-const MOST_TURNS = 4;
+/** A search, a call and an answer. */
+const MOST_TURNS = 3;
 
 /** What one side's tasks for one seed share. */
 export interface Trial {
@@ -23,7 +23,7 @@ export interface Trial {
   stem: string;
 }
 
-const historyFile = ({ sandbox }: Trial): string => join(sandbox.folder, "history.jsonl");
+const historyFile = ({ sandbox }: Trial): string => sessionFile(sandbox, "history");
 
 async function play(pi: Rpc, steps: Step[], queue: Reply[]): Promise<void> {
   for (const { prompt, replies } of steps) {
@@ -74,7 +74,7 @@ function isLooping(exchanges: Exchange[]): boolean {
 
 export async function attempt(trial: Trial, task: Task): Promise<boolean> {
   const { sandbox, group } = trial;
-  const session = join(sandbox.folder, "session.jsonl");
+  const session = sessionFile(sandbox, "task");
   rmSync(session, { force: true });
   if (group.history) copyFileSync(historyFile(trial), session);
   await resetProject(sandbox, { ...group.files, ...task.files });
@@ -96,5 +96,8 @@ export async function attempt(trial: Trial, task: Task): Promise<boolean> {
   outcome = watch(pi, projectOf(sandbox));
   await pi.prompt(task.prompt);
   copyFileSync(session, `${trial.stem}-${task.name}.session.jsonl`);
+  const tools = JSON.stringify(proxy.exchanges[0]?.request.tools ?? []);
+  if (trial.side === "strata-pi" && trial.setup.tools.every(({ name }) => tools.includes(`"name":"${name}"`)))
+    throw new Error("strata-pi hid no tool, so the tasks would not test its gateway. Enlarge their catalog.");
   return task.passes(outcome);
 }

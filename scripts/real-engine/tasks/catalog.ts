@@ -22,6 +22,20 @@ const TOOLS = [
   tool("restart_service", "Restart a service on the staging cluster.", { service: "The service's name" }),
   tool("query_database", "Run a read-only SQL query on the analytics database.", { sql: "The query" }),
   tool("list_calendar_events", "List the events in the team calendar for one day.", { date: "The day, as YYYY-MM-DD" }),
+  tool("book_room", "Book a meeting room for one hour, if it is free at that time.", {
+    room: "The room's name, as shown in the team calendar",
+    start: "When the meeting starts, as an ISO 8601 date and time",
+  }),
+  tool("convert_currency", "Convert an amount of money into another currency, at today's exchange rate.", {
+    amount: "The amount, as a decimal number",
+    from: "The three-letter code of the amount's currency",
+    to: "The three-letter code of the currency that is wanted",
+  }),
+  tool("set_feature_flag", "Turn a feature flag on or off for everyone who uses one environment.", {
+    flag: "The flag's name, as shown in the dashboard",
+    environment: "One of development, staging and production",
+    state: "Either on or off",
+  }),
   tool("translate_text", "Translate text into another language.", {
     text: "The text to translate",
     language: "The language to translate into",
