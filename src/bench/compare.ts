@@ -11,7 +11,7 @@ import { progressLine } from "../terminal/log.ts";
 import { count } from "../terminal/text.ts";
 import { type Figures, figuresOf } from "./clock.ts";
 import { readRecording, sessionFiles } from "./recording.ts";
-import { replay, type Setup, type Side } from "./replay.ts";
+import { replay, type Setup, SIDES, type Side } from "./replay.ts";
 import { scriptOf } from "./script.ts";
 
 export interface Comparison extends Record<Side, Figures> {
@@ -20,6 +20,11 @@ export interface Comparison extends Record<Side, Figures> {
   speeds: Speeds;
   sessions: ({ name: string } & Record<Side, Omit<Figures, "waits">>)[];
 }
+
+type Result = { name: string; turns: number } & Record<Side, Awaited<ReturnType<typeof replay>>>;
+
+/** Much of a replay is sleep, so several overlap well. Each holds three pi processes. */
+const SESSIONS_AT_ONCE = 5;
 
 const positive = v.pipe(v.number(), v.gtValue(0));
 const Rate = v.object({ fixedSeconds: v.pipe(v.number(), v.minValue(0)), tokensPerSecond: positive });
@@ -65,7 +70,7 @@ export async function compare(
     tools: files.tools ? readAs(files.tools, ToolsFile, "a JSON list of {name, description, parameters}") : [],
     config: replayConfig(settings),
   };
-  // Every file is checked before the first replay, and read again in its turn, so only one is in memory.
+  // Every file is checked before the first replay, and read again in its turn, so only a few are in memory.
   const sessions = sessionFiles(paths)
     .map((file) => ({ file, turns: scriptOf(readRecording(file)).length }))
     .filter(({ turns }) => turns > 0);
@@ -73,29 +78,25 @@ export async function compare(
   if (total === 0) throw new Failure(`There is nothing to replay: ${paths.join(", ")} holds no reply from a model.`);
 
   const line = progressLine();
-  const results = [];
-  let before = 0;
+  const done = new Map<string, number>();
+  async function replayAll({ file, turns }: (typeof sessions)[number]): Promise<Result> {
+    const script = scriptOf(readRecording(file));
+    const run = (side: Side): ReturnType<typeof replay> =>
+      replay(script, side, setup, (turn) => {
+        done.set(file + side, turn);
+        line.show(`Replaying: turn ${count(sum([...done.values()]) / SIDES.length)} of ${count(total)}`);
+      });
+    const [stock, stockBest, strataPi] = await Promise.all([run("stock"), run("stockBest"), run("strataPi")]);
+    return { name: basename(file).replace(/\.jsonl(\.gz)?$/, ""), turns, stock, stockBest, strataPi };
+  }
+  const results: Result[] = [];
   try {
-    for (const { file, turns } of sessions) {
-      const name = basename(file).replace(/\.jsonl(\.gz)?$/, "");
-      const script = scriptOf(readRecording(file));
-      const done = { stock: 0, strataPi: 0 };
-      const run = (side: Side): ReturnType<typeof replay> =>
-        replay(script, side, setup, (turn) => {
-          done[side] = turn;
-          line.show(
-            `Replaying ${name}: turn ${count(before + Math.min(done.stock, done.strataPi))} of ${count(total)}`,
-          );
-        });
-      const [stock, strataPi] = await Promise.all([run("stock"), run("strataPi")]);
-      results.push({ name, turns, stock, strataPi });
-      before += turns;
-    }
+    for (let at = 0; at < sessions.length; at += SESSIONS_AT_ONCE)
+      results.push(...(await Promise.all(sessions.slice(at, at + SESSIONS_AT_ONCE).map(replayAll))));
   } finally {
     line.clear();
   }
 
-  type Result = (typeof results)[number];
   const figures = (some: Result[], side: Side): Figures =>
     figuresOf(
       some.flatMap((result) => result[side].costs),
@@ -111,10 +112,12 @@ export async function compare(
     context: window,
     speeds: setup.speeds,
     stock: figures(results, "stock"),
+    stockBest: figures(results, "stockBest"),
     strataPi: figures(results, "strataPi"),
     sessions: results.map((result) => ({
       name: result.name,
       stock: brief(result, "stock"),
+      stockBest: brief(result, "stockBest"),
       strataPi: brief(result, "strataPi"),
     })),
   };

@@ -8,14 +8,18 @@ const BARS = " ▁▂▃▄▅▆▇█";
 const PLOT_WIDTH = 68;
 const PLOT_HEIGHT = 4;
 
+const share = (part: number, whole: number): string => (whole > 0 ? `${((100 * part) / whole).toFixed(0)}%` : "-");
+
 const ROWS: Record<string, (figures: Figures) => string> = {
   Wait: ({ wait }) => seconds(wait),
   Floor: ({ floor }) => seconds(floor),
-  "Avoidable wait": ({ avoidable }) => seconds(avoidable),
   "Worst pause": ({ worstPause }) => seconds(worstPause),
+  "Writing replies": ({ writing }) => seconds(writing),
   Compactions: ({ compactions }) => count(compactions),
-  "Missing facts": ({ missingFacts, facts }) =>
-    `${count(missingFacts)} of ${count(facts)} (${((100 * missingFacts) / (facts || 1)).toFixed(1)}%)`,
+  "Edits that re-read": ({ reReads, edits }) => `${count(reReads)} of ${count(edits)}`,
+  "Look-ups": ({ lookUps }) => count(lookUps),
+  "Tool searches": ({ searches }) => count(searches),
+  "Thread kept": ({ threadKept, threadLines }) => share(threadKept, threadLines),
   "Lost turns": ({ lostTurns, turns }) => `${count(lostTurns)} of ${count(turns)}`,
 };
 
@@ -35,30 +39,28 @@ function plot(title: string, waits: number[], top: number): string {
   return [title, ...rows].join("\n");
 }
 
-function verdict({ stock, strataPi }: Comparison): string {
-  if (stock.lostTurns + strataPi.lostTurns > 0) return "Lost turns have no wait, so the two waits cannot be compared.";
-  if (strataPi.avoidable <= 0) return "strata-pi has no avoidable wait here.";
-  const ratio = stock.avoidable / strataPi.avoidable;
-  return ratio >= 1
-    ? `strata-pi has ${ratio.toFixed(1)} times less avoidable wait.`
-    : "strata-pi has more avoidable wait here.";
+function verdict({ stock, stockBest, strataPi }: Comparison): string {
+  const beside = (name: string, peer: Figures): string =>
+    peer.lostTurns + strataPi.lostTurns > 0
+      ? `Lost turns have no wait, so it cannot be compared with stock pi's ${name}.`
+      : `That is ${share(strataPi.wait, peer.wait)} of stock pi's ${name}.`;
+  return `strata-pi's total wait is ${seconds(strataPi.wait)}. ${beside("at its best settings", stockBest)} ${beside("at its defaults", stock)}`;
 }
 
 export function replayReport(comparison: Comparison): string {
-  const { stock, strataPi, sessions, context, speeds } = comparison;
+  const { stock, stockBest, strataPi, sessions, context, speeds } = comparison;
   const table = Object.entries(ROWS).map(([name, cell]) => [
     name,
-    { "stock pi": cell(stock), "strata-pi": cell(strataPi) },
+    { "pi, defaults": cell(stock), "pi, best": cell(stockBest), "strata-pi": cell(strataPi) },
   ]);
-  const top = Math.max(1, longest(stock.waits), longest(strataPi.waits));
+  const top = Math.max(1, longest(stockBest.waits), longest(strataPi.waits));
   return [
     `${sessions.length} session(s), ${count(stock.turns)} turns, in a window of ${count(context)} tokens.`,
     `These times are simulated, from ${speeds === RTX_5070 ? "the published speeds of an RTX 5070" : "your server's measured speeds"}. No model ran.`,
-    Bun.inspect.table(Object.fromEntries(table)),
-    plot("Each turn's wait, stock pi", stock.waits, top),
-    plot("Each turn's wait, strata-pi", strataPi.waits, top),
-    "",
     verdict(comparison),
+    Bun.inspect.table(Object.fromEntries(table)),
+    plot("Each turn's wait, stock pi at its best settings", stockBest.waits, top),
+    plot("Each turn's wait, strata-pi", strataPi.waits, top),
   ].join("\n");
 }
 

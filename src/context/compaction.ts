@@ -1,7 +1,9 @@
 import { Failure, messageOf } from "../failure.ts";
 import { oneLine } from "../terminal/text.ts";
-import { digest, RULES_TITLE, rulesSection } from "./digest/digest.ts";
-import { actionsIn, filesOf } from "./digest/work.ts";
+import { actionsIn } from "./digest/actions.ts";
+import { type Digest, type DigestInput, digest, USER_TITLE, userWordsSection } from "./digest/digest.ts";
+import type { Workspace } from "./digest/file-views.ts";
+import { filesOf } from "./digest/work.ts";
 import type { History } from "./history.ts";
 import type { Item } from "./messages.ts";
 import { type Constraints, type CutPlan, planCut } from "./plan.ts";
@@ -10,6 +12,7 @@ import { passagesOn } from "./recall.ts";
 import { type RouteOptions, type Summary, summarize } from "./routes.ts";
 import { shorten } from "./shorten.ts";
 import { hasGain } from "./triggers.ts";
+import { TUNING } from "./tuning.ts";
 
 /** No entry has this id, so the host keeps none. */
 const KEEPS_NOTHING = "none";
@@ -19,55 +22,59 @@ const LISTED_FILES = 200;
 
 export interface CompactionJob extends Constraints, RouteOptions {
   history: History;
+  workspace?: Workspace | undefined;
   instructions?: string | undefined;
   signal?: AbortSignal | undefined;
 }
 
 /** A cut, with its digest. */
-interface Draft {
+interface Draft extends Digest {
   plan: CutPlan;
-  dropped: Item[];
-  /** The whole of each kept message that is cut short. */
-  cut: Item[];
-  firstKeptEntryId: string;
-  focus: string[];
-  summary: string;
+  input: DigestInput;
 }
 
 function draftOf(job: CompactionJob, summaryNeeds?: number): Draft {
-  const { history, instructions, meter } = job;
-  const projection = new Projection(history);
+  const { history, instructions, meter, recallTool, workspace } = job;
+  const projection = new Projection(history, recallTool);
   const live = projection.items.map((item) => ({ id: item.id, message: projection.show(item) }));
   const plan = planCut(live, job, summaryNeeds);
-  // A message that an earlier compaction cut stays as short.
-  for (const { id } of live.slice(plan.keepFrom)) {
-    const chars = plan.shortened[id] ?? history.stored?.shortened[id];
-    if (chars) plan.shortened[id] = chars;
-  }
-  const dropped = history.items.slice(0, history.liveFrom + plan.keepFrom);
-  const cut = history.items.slice(dropped.length).filter(({ id }) => plan.shortened[id]);
-  const kept = live.slice(plan.keepFrom).map(({ id, message }) => ({
-    id,
-    message: plan.shortened[id] ? shorten(message, plan.shortened[id], id) : message,
-  }));
+  const kept = live.slice(plan.keepFrom).map(({ id, message }) => {
+    const chars = plan.shortened[id];
+    // A message that an earlier compaction cut stays as short.
+    const earlier = history.stored?.shortened[id];
+    if (!chars && earlier) plan.shortened[id] = earlier;
+    return { id, message: chars ? shorten(message, chars, id, recallTool) : message };
+  });
   const focus = instructions
-    ? [`The user asked to keep in view: ${oneLine(instructions, 1000)}`, ...passagesOn(dropped, instructions, 6)]
+    ? [
+        `The user asked to keep in view: ${oneLine(instructions, 1000)}`,
+        ...passagesOn(history.items.slice(0, history.items.length - kept.length), instructions, 6),
+      ]
     : [];
-  const maxChars = plan.summaryTokens * 2.4;
-  const summary = digest({ dropped, kept, cut, maxChars, focus, fillChars: summaryNeeds ? maxChars : 0 });
+  const input: DigestInput = {
+    ...{ items: history.items, kept, focus, recallTool, workspace },
+    window: job.budget.window,
+    tokens: plan.summaryTokens,
+    limit: plan.summaryLimit,
+    size: (text) => meter.ofText(text),
+    isRunOver: live.at(-1)?.message.stopReason === "stop",
+    fillsUp: summaryNeeds !== undefined,
+  };
+  const written = digest(input);
   // Room that the digest has no use for goes to the latest messages.
-  const needs = meter.ofText(summary);
-  if (summaryNeeds === undefined && job.config.route === "local" && needs < plan.summaryTokens - SPARE_TOKENS)
-    return draftOf(job, needs);
-  return { plan, dropped, cut, firstKeptEntryId: kept[0]?.id ?? KEEPS_NOTHING, focus, summary };
+  const needs = meter.ofText(written.text);
+  const hasSpareRoom =
+    summaryNeeds === undefined && job.config.route === "local" && needs < plan.summaryTokens - SPARE_TOKENS;
+  return hasSpareRoom ? draftOf(job, needs) : { ...written, plan, input };
 }
 
-async function summaryByRoute(job: CompactionJob, { plan, dropped, cut, focus }: Draft): Promise<Summary> {
+async function summaryByRoute(job: CompactionJob, { plan, input }: Draft): Promise<Summary> {
   const { history, meter, instructions, signal } = job;
-  const userWords = rulesSection([...dropped, ...cut], plan.summaryTokens);
+  const { focus = [] } = input;
+  const userWords = userWordsSection({ ...input, limit: plan.summaryTokens * 0.6 });
   const request = {
-    earlier: history.summary.split(`\n\n## ${RULES_TITLE}`)[0] ?? "",
-    leaving: dropped.slice(history.liveFrom),
+    earlier: history.summary.split(`\n\n## ${USER_TITLE}`)[0] ?? "",
+    leaving: history.live.slice(0, plan.keepFrom),
     tokens: Math.max(256, Math.floor(plan.summaryTokens - meter.ofText(userWords))),
     instructions,
     signal,
@@ -82,8 +89,8 @@ async function summaryByRoute(job: CompactionJob, { plan, dropped, cut, focus }:
 export async function compact(job: CompactionJob): Promise<Compaction | undefined> {
   const { config, size, meter } = job;
   const draft = draftOf(job);
-  const { plan, dropped, firstKeptEntryId } = draft;
-  if (!hasGain(job.trigger, size, size.fixed + plan.keptTokens + meter.ofText(draft.summary))) return undefined;
+  const { plan, input } = draft;
+  if (!hasGain(job.trigger, size, size.fixed + plan.keptTokens + meter.ofText(draft.text))) return undefined;
 
   let written: Summary | undefined;
   if (config.route !== "local" && plan.keepFrom > 0) {
@@ -94,11 +101,19 @@ export async function compact(job: CompactionJob): Promise<Compaction | undefine
       job.warn(`The ${config.route} route failed (${oneLine(messageOf(error))}), so the local digest was used.`);
     }
   }
-  const summary = written?.summary ?? draft.summary;
-  const files = filesOf(actionsIn(dropped));
+  const summary = written?.summary ?? draft.text;
+  const files = filesOf(
+    actionsIn(job.history.items.slice(0, job.history.liveFrom + plan.keepFrom).slice(-TUNING.digest.recentItems)),
+  );
+  const isCut = ({ id, message }: Item): boolean =>
+    message.role === "user" && id in plan.shortened && !job.history.stored?.shortened[id];
+  if ((draft.cutsRequest && !written) || input.kept.some(isCut))
+    job.warn(
+      `Your message does not fit the window whole, so the model now sees only part of it.${job.recallTool ? ` It can look up the rest with ${job.recallTool}.` : ""}`,
+    );
   return {
     summary,
-    firstKeptEntryId,
+    firstKeptEntryId: input.kept[0]?.id ?? KEEPS_NOTHING,
     usage: written?.usage,
     details: {
       strataPi: 1,

@@ -2,10 +2,13 @@ import type { Settings } from "../config/merge.ts";
 import type { Speeds } from "../server/speed.ts";
 import { type Budget, budgetFor } from "./budget.ts";
 import { type CompactionJob, compact } from "./compaction.ts";
+import { digest } from "./digest/digest.ts";
+import type { Workspace } from "./digest/file-views.ts";
 import { type Cuts, type Entry, History } from "./history.ts";
 import { type Message, sum } from "./messages.ts";
 import { estimateMessage, TokenMeter } from "./meter.ts";
 import { type Compaction, Projection } from "./projection.ts";
+import { passagesOn, RECALL_TOOL } from "./recall.ts";
 import { ServerCache } from "./server-cache.ts";
 import { charsFor } from "./shorten.ts";
 import { isDue, type PromptSize, type Trigger } from "./triggers.ts";
@@ -20,6 +23,7 @@ export interface Environment {
   prefixTokens: number;
   /** Of a server on which reading takes time. */
   speeds?: Speeds | undefined;
+  workspace?: Workspace | undefined;
 }
 
 export type CompactOptions = Pick<CompactionJob, "summarizers" | "warn" | "instructions" | "signal" | "incomingTokens">;
@@ -29,6 +33,8 @@ export class Conversation {
   readonly meter = new TokenMeter();
   readonly cache = new ServerCache();
   history = new History([]);
+  /** The name of the model's tool for finding what was left out. Undefined when it has none. */
+  recallTool: string | undefined = RECALL_TOOL;
   /** A count that no reply carries, from a warm-up or a refusal, and the state of the history that it is of. */
   #count:
     | { tokens: number; history: History; items: number; compactionId: string | undefined; countsFrom: number }
@@ -41,7 +47,7 @@ export class Conversation {
   }
 
   projection(considered?: Compaction): Projection {
-    return new Projection(this.history, considered);
+    return new Projection(this.history, this.recallTool, considered);
   }
 
   /** The server has counted the prompt as it stands. */
@@ -90,10 +96,42 @@ export class Conversation {
 
   /** Changes nothing: the host stores the result. Undefined when a compaction would gain too little. */
   compact(trigger: Trigger, environment: Environment, options: CompactOptions): Promise<Compaction | undefined> {
-    const { settings, modelId, speeds } = environment;
-    const { history, meter } = this;
+    const { settings, modelId, speeds, workspace } = environment;
+    const { history, meter, recallTool } = this;
     const config = settings.config.compaction;
-    return compact({ ...options, ...this.assess(environment), trigger, history, meter, config, modelId, speeds });
+    return compact({
+      ...options,
+      ...this.assess(environment),
+      trigger,
+      history,
+      meter,
+      recallTool,
+      config,
+      modelId,
+      speeds,
+      workspace,
+    });
+  }
+
+  /** A summary of messages that the conversation is about to leave behind on another branch. */
+  branchSummary(entries: Entry[], { window }: Environment, instructions: string | undefined): string {
+    const { items } = new History(entries);
+    const tokens = window * TUNING.branchSummaryShare;
+    const focus = instructions ? passagesOn(items, instructions, 6) : [];
+    const size = (text: string): number => this.meter.ofText(text);
+    // recall sees only the current branch, so there is nothing to point to.
+    return digest({
+      items,
+      kept: [],
+      window,
+      tokens: tokens / 2,
+      limit: tokens,
+      size,
+      focus,
+      isRunOver: true,
+      isOtherBranch: true,
+      recallTool: undefined,
+    }).text;
   }
 
   /** The user stopped the reading of these results. If they crowd the window, they make way, and not the work before them. */

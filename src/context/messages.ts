@@ -105,16 +105,3 @@ export function clip(text: string, limit: number, gap = " […] "): string {
   const head = Math.ceil(room * 0.7);
   return (text.slice(0, head) + gap + text.slice(text.length - (room - head))).toWellFormed();
 }
-
-/** Takes lines in order while they fit, skipping any that is too long for what is left. */
-export function fit(lines: Iterable<string>, budget: number): string[] {
-  const taken: string[] = [];
-  let left = budget;
-  for (const line of lines) {
-    if (line.length < left) {
-      taken.push(line);
-      left -= line.length + 1;
-    } else if (left < 40) break;
-  }
-  return taken;
-}

@@ -1,9 +1,9 @@
 import { type Speeds, tokensReadIn } from "../server/speed.ts";
 import type { Budget } from "./budget.ts";
 import type { Cuts } from "./history.ts";
-import { type Item, sum } from "./messages.ts";
+import { type Item, imagesOf, sum } from "./messages.ts";
 import type { TokenMeter } from "./meter.ts";
-import { charsFor, fairShare, shorten } from "./shorten.ts";
+import { charsFor, fairShare, sizeWhenCut } from "./shorten.ts";
 import { isWaitedFor, type PromptSize, type Trigger } from "./triggers.ts";
 import { TUNING } from "./tuning.ts";
 
@@ -50,7 +50,7 @@ function squeeze(items: Item[], room: number, meter: TokenMeter): { tokens: numb
   const sizes = items.map(({ id, message }) => {
     if (meter.ofMessage(message) <= cap) return meter.ofMessage(message);
     cuts[id] = charsFor(message, cap, meter);
-    return meter.ofMessage(shorten(message, cuts[id], id));
+    return sizeWhenCut(message, cuts[id], meter);
   });
   return { tokens: sum(sizes), cuts };
 }
@@ -81,7 +81,9 @@ export function planCut(live: Item[], constraints: Constraints, summaryNeeds?: n
   const unreadRoom = room - Math.max(smallest, Math.min(aim, room / 5)) - reply.tokens;
   const fitUnread = (from: number): ReturnType<typeof squeeze> => {
     const whole = squeeze(live.slice(from), Infinity, meter);
-    return whole.tokens <= unreadRoom ? whole : squeeze(live.slice(from), unreadRoom * TUNING.cutUnreadShare, meter);
+    // An image is of use only whole, so as many stay as fit.
+    const share = live.slice(from).some(({ message }) => imagesOf(message).length > 1) ? 1 : TUNING.cutUnreadShare;
+    return whole.tokens <= unreadRoom ? whole : squeeze(live.slice(from), unreadRoom * share, meter);
   };
   let unread = fitUnread(unreadFrom);
   // A batch of calls too large to keep even in pieces goes to the digest whole.

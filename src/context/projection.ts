@@ -17,12 +17,12 @@ function keyOf({ role, toolCallId, timestamp, content }: Message): string {
   return `${role}:${timestamp}:${toolCallId ?? call?.id ?? ""}`;
 }
 
-const shortened = new WeakMap<Message, { chars: number; message: Message }>();
+const shortened = new WeakMap<Message, { key: string; message: Message }>();
 
-function cutTo(message: Message, chars: number, id: string): Message {
+function cutTo({ id, message }: Item, chars: number, recallTool: string | undefined): Message {
+  const key = `${chars} ${recallTool}`;
   const known = shortened.get(message);
-  if (known?.chars === chars) return known.message;
-  const cut = { chars, message: shorten(message, chars, id) };
+  const cut = known?.key === key ? known : { key, message: shorten(message, chars, id, recallTool) };
   shortened.set(message, cut);
   return cut.message;
 }
@@ -36,8 +36,10 @@ export class Projection {
   readonly #summary: string;
   readonly #stored: Stored | undefined;
   readonly #cuts: Cuts;
+  readonly #recallTool: string | undefined;
 
-  constructor(history: History, considered?: Compaction) {
+  constructor(history: History, recallTool: string | undefined, considered?: Compaction) {
+    this.#recallTool = recallTool;
     const { live } = history;
     const start = considered ? live.findIndex(({ id }) => id === considered.firstKeptEntryId) : 0;
     this.items = start < 0 ? [] : live.slice(start);
@@ -49,7 +51,7 @@ export class Projection {
   /** An item as requests show it. */
   show({ id, message }: Item): Message {
     const chars = Math.min(this.#cuts[id] ?? Infinity, this.#stored?.shortened[id] ?? Infinity);
-    return chars === Infinity ? message : cutTo(message, chars, id);
+    return chars === Infinity ? message : cutTo({ id, message }, chars, this.#recallTool);
   }
 
   /** What stands for the compacted part. */

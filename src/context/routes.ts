@@ -1,7 +1,7 @@
 import type { Config, Route } from "../config/schema.ts";
 import { Failure } from "../failure.ts";
 import type { ChatMessage } from "../server/wire.ts";
-import { defuse } from "./digest/digest.ts";
+import { defuse } from "./digest/layout.ts";
 import type { Stored } from "./history.ts";
 import { type Item, sum } from "./messages.ts";
 import type { TokenMeter } from "./meter.ts";
@@ -32,6 +32,7 @@ export interface RouteOptions {
   modelId: string;
   summarizers: Summarizers;
   meter: TokenMeter;
+  recallTool: string | undefined;
   warn(text: string): void;
 }
 
@@ -74,7 +75,10 @@ export async function summarize(
 ): Promise<Summary> {
   const { config, meter } = options;
   if (config.route === "relace") {
-    const lead = ["The earlier conversation follows, shortened. The recall tool finds anything left out.", ...focus];
+    const lead = [
+      `The earlier conversation follows, shortened.${options.recallTool ? ` The ${options.recallTool} tool finds anything left out.` : ""}`,
+      ...focus,
+    ];
     return viaRelace(request, options, defuse(lead.join("\n")) + userWords, stored?.relace?.history);
   }
   const write = options.summarizers[config.route];

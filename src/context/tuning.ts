@@ -57,6 +57,42 @@ export const TUNING = {
   /** A message cut shorter than this says less than the digest does. */
   smallestPieceTokens: 90,
 
+  /** The digest's sections, in the order in which they get room. */
+  digest: {
+    /** The request being worked on stays whole in this share of the digest's limit. */
+    requestOfLimit: 0.85,
+    /** One that has been answered stays whole in this share; beyond it, it is mostly a paste. */
+    answeredRequest: 0.05,
+    /** Five long recorded sessions together hold about 8,500 typed tokens, so this is seldom reached. */
+    userWords: 0.15,
+    focus: 0.05,
+    /** An unattended run's remarks can be most of what the model knows. A finished run's matter less. */
+    thread: 0.2,
+    finishedThread: 0.03,
+    instructions: 0.15,
+    /** No section takes more than this of what is left. */
+    ofWhatIsLeft: 0.75,
+    /** The working set gets this share of the room that is still worth its time, which is at least `leastWorkingSet`. */
+    workingSetOfSpare: 0.8,
+    leastWorkingSet: 0.06,
+    /** Errors, files and commands. */
+    leastFacts: 0.015,
+    mostFacts: 0.03,
+    /** Of the room that is left after those. */
+    earlierAnswers: 0.3,
+    /** Of the digest. Few listed names are used before a tool shows them again. */
+    index: 0.14,
+    /** How far back the digest looks, so that its cost does not grow with the history. */
+    recentItems: 3000,
+    recentCalls: 300,
+    indexedItems: 1000,
+    mostFiles: 30,
+  },
+  /** The most that the summary of a branch takes, which the user has chosen to leave. */
+  branchSummaryShare: 0.08,
+  /** A file belongs to the working set for this many calls after it was last touched. */
+  workingSetAge: { edited: 80, read: 30 },
+
   // Reading ahead
 
   /** Long enough for a prompt that is already on its way to arrive first, and make the warm-up needless. */

@@ -41,12 +41,14 @@ test("a replay takes a session through both, runs none of its calls, and shows l
   it.write("recorded/one.jsonl.gz", Bun.gzipSync(recording(it)));
   const replay = async (...args) =>
     (await it.run(["bench", "replay", join(it.agent, "recorded"), "--context", "32K", ...args])).stdout;
-  const { simulated, stock, strataPi } = JSON.parse(await replay("--json"));
+  const { simulated, stock, stockBest, strataPi } = JSON.parse(await replay("--json"));
   expect([simulated, it.has("ran"), it.asked]).toEqual([true, false, []]);
-  for (const side of [stock, strataPi]) expect(side).toMatchObject({ turns: 35, lostTurns: 0, floor: stock.floor });
+  for (const side of [stock, stockBest, strataPi])
+    expect(side).toMatchObject({ turns: 35, lostTurns: 0, floor: stock.floor });
   expect(strataPi.compactions).toBeGreaterThan(0);
-  expect(strataPi.avoidable).toBeWithin(0, stock.avoidable / 5);
-  expect([stock.missingFacts, strataPi.missingFacts]).toEqual([1, 0]);
+  expect(strataPi.wait).toBeLessThan(Math.min(stock.wait, stockBest.wait));
+  expect([stock.lookUps, strataPi.lookUps]).toEqual([1, 0]);
+  expect([stock.searches, strataPi.edits]).toEqual([0, 0]);
 
   const slow = { fixedSeconds: 100, tokensPerSecond: 1e9 };
   const report = await replay(

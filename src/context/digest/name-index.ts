@@ -1,57 +1,38 @@
-import { callsOf, type Message } from "../messages.ts";
-import { isPath, mentions, namesCalledBy, namesIn, namesSaidBy } from "./names.ts";
+import { blocksOf, type Message } from "../messages.ts";
+import type { Pen } from "./layout.ts";
+import { isPath, mentions, namesCalledBy, namesIn } from "./names.ts";
 
-interface Mention {
-  weight: number;
-  /** The file that was being read or changed when the name last came up. */
-  file?: string;
+const used = new WeakMap<Message, Set<string>>();
+
+/** The names that the model or the user wrote. What only a tool printed is seldom needed before it is printed again. */
+function namesUsedBy(message: Message): Set<string> {
+  const names = used.get(message) ?? namesCalledBy(message);
+  if (!used.has(message) && /^(?:user|assistant)$/.test(message.role))
+    for (const block of blocksOf(message)) namesIn((block.text ?? block.thinking ?? "").slice(0, 6000), names);
+  used.set(message, names);
+  return names;
 }
 
-function fileOf(args: Record<string, unknown> | undefined): string | undefined {
-  return typeof args?.path === "string" ? [...namesIn(args.path)].find(isPath) : undefined;
-}
-
-/**
- * A mention fades with age. It counts double when the assistant or the user typed it rather than a tool, and double
- * for a path, which is harder to find again than an identifier.
- */
-function weigh(messages: Message[]): Map<string, Mention> {
-  const weights = new Map<string, Mention>();
-  const fileByCall = new Map<string | undefined, string | undefined>();
-  messages.forEach((message, index) => {
-    const calls = callsOf(message);
-    for (const call of calls) fileByCall.set(call.id, fileOf(call.arguments));
-    const file = fileByCall.get(calls.length === 1 ? calls[0]?.id : (message.toolCallId ?? ""));
-    const weight = (message.role === "toolResult" ? 0.5 : 1) / (10 + messages.length - index);
-    for (const name of [...namesCalledBy(message), ...namesSaidBy(message)]) {
-      const mention = weights.get(name) ?? { weight: 0 };
-      mention.weight += isPath(name) ? 2 * weight : weight;
-      if (file) mention.file = file;
-      weights.set(name, mention);
-    }
-  });
-  return weights;
-}
-
-/** The names that `shown` lacks, by weight for their length. Identifiers stand under the file that last held them. */
-export function nameIndex(messages: Message[], shown: string, budget: number): string[] {
-  const known = namesIn(shown);
-  const ranked = [...weigh(messages)].sort(
-    ([a, first], [b, second]) => second.weight / b.length - first.weight / a.length,
-  );
-  const groups = new Map<string, string[]>();
-  let left = budget;
-  for (const [name, { file }] of ranked) {
-    if (left < 12) break;
-    const isCommand = name.includes(" ");
-    if (known.has(name) || (isCommand && mentions(shown, name))) continue;
-    const label = isCommand ? "Commands" : isPath(name) ? "Paths" : file ? `In ${file}` : "Elsewhere";
-    const entry = isCommand ? `${name};` : name;
-    const cost = entry.length + 1 + (groups.has(label) ? 0 : label.length + 4);
-    if (cost > left) continue;
-    left -= cost;
-    groups.set(label, [...(groups.get(label) ?? []), entry]);
-    if (label === `In ${file}` && file) known.add(file);
+/** The names that `shown` lacks, by how often and how lately they were used, for their length. A path counts double. */
+export function nameIndex(messages: Message[], shown: string, tokens: number, { size }: Pen): string[] {
+  const weights = new Map<string, number>();
+  for (const [index, message] of messages.entries()) {
+    for (const name of namesUsedBy(message))
+      weights.set(
+        name,
+        (weights.get(name) ?? 0) + (isPath(name) ? 2 : 1) / (20 + messages.length - index) / (name.length + 8),
+      );
   }
-  return [...groups].map(([label, names]) => `- ${label}: ${names.join(" ")}`).sort();
+  const known = namesIn(shown);
+  const groups: Record<string, string[]> = { Paths: [], Names: [], Commands: [] };
+  let left = tokens - 12;
+  for (const [name] of [...weights].sort(([, a], [, b]) => b - a)) {
+    if (left < 3) break;
+    const isCommand = name.includes(" ");
+    const entry = isCommand ? `${name};` : name;
+    if (known.has(name) || size(entry) > left || (isCommand && mentions(shown, name))) continue;
+    left -= size(entry);
+    groups[isCommand ? "Commands" : isPath(name) ? "Paths" : "Names"]?.push(entry);
+  }
+  return Object.entries(groups).flatMap(([label, names]) => (names.length > 0 ? `- ${label}: ${names.join(" ")}` : []));
 }

@@ -1,4 +1,4 @@
-import { callsOf, type Message, proseOf, valuesOf } from "../messages.ts";
+import { callsOf, type Message, valuesOf } from "../messages.ts";
 
 /** Paths, identifiers and commands: the strings that a later call must spell exactly. */
 
@@ -9,6 +9,7 @@ const WORD = /\b[A-Za-z_]\w{5,63}\b/g;
 const COMPOUND = /[a-z\d][A-Z]|[A-Za-z\d]_[A-Za-z\d]/;
 /** Hashes and tokens look like identifiers, but are rarely typed again and may be secrets. */
 const RANDOM = /(?:\d+[A-Za-z]+){3}|(?:[a-z]{1,2}[A-Z]{1,3}){5}/;
+const HASH = /(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8}/;
 /** Everyone knows how to call these. */
 const EVERYDAY =
   /^(?:cd|ls|cat|echo|printf|grep|rg|find|sed|awk|head|tail|wc|sort|uniq|rm|mv|cp|mkdir|touch|sleep|which|test|for|do|done|if|then|else|fi|while|export|set|xargs|tee|const|let|import|from|return)$/;
@@ -20,7 +21,7 @@ export function isPath(name: string): boolean {
 /** A path counts by its last two parts, so that absolute and relative spellings agree. */
 export function namesIn(text: string, names = new Set<string>()): Set<string> {
   for (const found of new Set(text.match(RUN))) {
-    if (found.length > 300) continue;
+    if (found.length > 300 || HASH.test(found)) continue;
     const run = found.replace(/\.$/, "");
     if (run.includes(".") && isPath(run))
       names.add(
@@ -56,10 +57,6 @@ export function namesCalledBy(message: Message): Set<string> {
     if (typeof args?.command === "string") for (const command of commandsIn(args.command)) names.add(command);
   }
   return names;
-}
-
-export function namesSaidBy(message: Message): Set<string> {
-  return namesIn(proseOf(message));
 }
 
 /** Whether `name` stands in `text` as a whole word. */

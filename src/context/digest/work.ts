@@ -1,144 +1,152 @@
 import { oneLine } from "../../terminal/text.ts";
-import { type Block, callsOf, clip, type Item, type Message, proseOf, valuesOf } from "../messages.ts";
+import { clip, proseOf, valuesOf } from "../messages.ts";
+import { type Action, commandOf, fileOf, hasFailed, hasSucceeded } from "./actions.ts";
+import { absolute } from "./file-views.ts";
+import { fit, type Pen } from "./layout.ts";
+import { showsSecrets } from "./secrets.ts";
 
-/** What the assistant did, as lines for the digest. Every list is newest first, so a budget cuts the oldest. */
+/** What the model did, as lines for the digest. Every list is newest first, so a budget cuts the oldest. */
 
-export interface Action {
-  tool: string;
-  args: Record<string, unknown>;
-  result?: Item;
-}
-
-const CHANGES_FILE = /edit|write|patch|replace|create/i;
 const TROUBLE = /\b(?:error|fail(?:ed|ure|s)?|fatal|panic|exception|cannot|denied|not found)\b/i;
+/** Commands that only look. Their outcome says nothing of the work's state. */
+const LOOKS = /^(?:cd \S+ *&& *)?(?:ls|cat|grep|rg|find|sed -n|head|tail|wc|pwd|git (?:diff|log|show|status))\b/;
+const MOST_LOOKS = 3;
+/** A failure this many calls ago, and never tried again, has been dropped by the model. */
+const OPEN_ERROR_CALLS = 15;
 
-function actionOf({ name = "", arguments: args = {} }: Block): Action {
-  const isGateway = name === "invoke_tool" && typeof args.toolId === "string";
-  return isGateway ? { tool: String(args.toolId), args: { args: args.args } } : { tool: name, args };
+export function filesOf(actions: Action[], cwd = "."): { changed: string[]; read: string[] } {
+  const files = actions
+    .filter(hasSucceeded)
+    .flatMap((action) => fileOf(action) ?? [])
+    .reverse();
+  const distinct = (some: typeof files): Map<string, string> =>
+    new Map(some.map(({ path }) => [absolute(path, cwd), path]));
+  const changed = distinct(files.filter(({ isChange }) => isChange));
+  return {
+    changed: [...changed.values()],
+    read: [...distinct(files)].filter(([key]) => !changed.has(key)).map(([, path]) => path),
+  };
 }
 
-export function actionsIn(items: Item[]): Action[] {
-  const actions: Action[] = [];
-  const byCall = new Map<string | undefined, Action>();
-  for (const item of items) {
-    const { role, command, toolCallId } = item.message;
-    for (const call of callsOf(item.message)) {
-      const action = actionOf(call);
-      actions.push(action);
-      byCall.set(call.id, action);
-    }
-    const answered = role === "toolResult" && byCall.get(toolCallId);
-    if (answered) answered.result = item;
-    if (role === "bashExecution") actions.push({ tool: "bash", args: { command }, result: item });
-  }
-  return actions.reverse();
+/** Paths that share a long start stand under it, on a line of their own. The last folder stays with the file. */
+export function pathLines(label: string, paths: string[], tokens: number, pen: Pen): string[] {
+  const rootOf = (path: string): string => /^((?:[a-z]:)?[/\\].{12,}[/\\])[^/\\]+[/\\][^/\\]+$/i.exec(path)?.[1] ?? "";
+  const roots = [...new Set(paths.map(rootOf))].filter(Boolean).sort((a, b) => a.length - b.length);
+  const under = (path: string): string => roots.find((root) => rootOf(path).startsWith(root)) ?? "";
+  const shown = fit(
+    paths.map((path) => oneLine(path.slice(under(path).length), 200)),
+    tokens * 0.8,
+    pen,
+  );
+  const groups = Map.groupBy(
+    paths.filter((path) => shown.includes(oneLine(path.slice(under(path).length), 200))),
+    under,
+  );
+  const lines = [...groups].map(
+    ([root, some]) =>
+      `- ${label}${root && `, under ${oneLine(root)}`}: ${some.map((path) => oneLine(path.slice(root.length), 200)).join(" ")}`,
+  );
+  const missing = paths.length - shown.length;
+  return missing > 0 && lines.length > 0 ? [...lines, `- ${label}: ${missing} more`] : lines;
 }
 
-const hasFailed = (message: Message | undefined): boolean => Boolean(message?.isError || message?.exitCode);
-const pathOf = ({ args }: Action): string | undefined =>
-  [args.path, args.file_path].find((value) => typeof value === "string");
-const isFileAction = (action: Action): boolean =>
-  Boolean(pathOf(action)) && (action.tool === "read" || CHANGES_FILE.test(action.tool));
-
-/** The deepest folder that holds most of the absolute paths, so that it is written once. */
-export function rootOf(actions: Action[]): string {
-  const paths = actions.flatMap((action) => pathOf(action) ?? []).filter((path) => path.startsWith("/"));
-  const counts = new Map<string, number>();
-  for (const path of paths) {
-    // The last folder stays with the file: `index.ts` alone says little.
-    const folders = path.split("/").slice(0, -2).slice(0, 30);
-    for (let depth = 2; depth <= folders.length; depth++) {
-      const prefix = `${folders.slice(0, depth).join("/")}/`;
-      counts.set(prefix, (counts.get(prefix) ?? 0) + 1);
-    }
-  }
-  return [...counts]
-    .filter(([, count]) => count >= paths.length * 0.8)
-    .reduce((longest, [prefix]) => (prefix.length > longest.length ? prefix : longest), "");
+/** The whole of a call, by which a later try at it is known. */
+function callText(action: Action): string {
+  const command = commandOf(action);
+  const folder = command && (action.args.cwd ?? action.args.workdir);
+  if (command) return `$ ${folder ? `(in ${folder}) ` : ""}${command}`;
+  return `${action.tool} ${fileOf(action)?.path ?? valuesOf(action.args)}`;
 }
 
-export function filesOf(actions: Action[]): { changed: string[]; read: string[] } {
-  const done = actions.filter((action) => isFileAction(action) && !hasFailed(action.result?.message));
-  const changed = new Set(done.filter(({ tool }) => tool !== "read").map((action) => pathOf(action) ?? ""));
-  return { changed: [...changed], read: [...new Set(done.map((action) => pathOf(action) ?? "")).difference(changed)] };
-}
-
-function callText(action: Action, root: string, limit: number): string {
-  const { command } = action.args;
-  const text =
-    typeof command === "string"
-      ? command.replace(/^cd \S+ && /, "")
-      : isFileAction(action)
-        ? pathOf(action)
-        : valuesOf(action.args);
-  return `${typeof command === "string" ? "$" : action.tool} ${oneLine((text ?? "").slice(0, 1000).replaceAll(root, ""), limit)}`;
+function shownCall(action: Action, chars: number): { text: string; isCut: boolean } {
+  const whole = callText(action).replace(/\s+/g, " ");
+  return { text: oneLine(clip(whole, chars), chars + 10), isCut: whole.length > chars };
 }
 
 /** As a JSON string, so that no output can start a line of its own and pass for a heading or for the user. */
-function outputText(message: Message, limit: number): string {
+function outputText(action: Action, limit: number, redact: (text: string) => string): string {
+  const message = action.result?.message;
+  if (!message || (showsSecrets(action) && !hasFailed(action))) return "";
   const lines = clip(message.output ?? proseOf(message), 20_000)
     .split("\n")
     .map((line) => line.trim())
     .filter((line) => /\w/.test(line));
-  const telling = hasFailed(message) ? lines.filter((line) => TROUBLE.test(line)) : [];
-  return JSON.stringify(oneLine(telling.length > 0 ? telling.slice(0, 3).join(" | ") : (lines.at(-1) ?? ""), limit));
+  const telling = hasFailed(action) ? lines.filter((line) => TROUBLE.test(line)) : [];
+  const text = (telling.length > 0 ? telling.slice(0, 3) : lines.slice(hasFailed(action) ? -3 : -1)).join(" | ");
+  return ` ${JSON.stringify(oneLine(redact(text.slice(0, 2000)), limit))}`;
 }
 
-/** The latest attempt at each distinct call. */
-function* latest(actions: Action[], root: string): Generator<Action> {
+export interface Work {
+  /** Oldest first, with those whose messages stay in the context. */
+  actions: Action[];
+  isGone(action: Action): boolean;
+  pen: Pen;
+  /** Applied before a text is cut, since half a credential is no longer recognised. */
+  redact(text: string): string;
+}
+
+/** The latest try at each distinct call, if that try has left the context. */
+function* latest({ actions, isGone, redact }: Work): Generator<Action> {
   const seen = new Set<string>();
-  for (const action of actions) {
-    const key = callText(action, root, 60);
-    if (!seen.has(key)) yield action;
+  for (const action of actions.toReversed()) {
+    const key = callText(action);
+    if (!seen.has(key) && isGone(action))
+      yield {
+        ...action,
+        args: JSON.parse(
+          JSON.stringify(action.args, (_, value) => (typeof value === "string" ? redact(clip(value, 4000)) : value)),
+        ),
+      };
     seen.add(key);
   }
 }
 
-export function* commandLines(actions: Action[], root: string): Generator<string> {
-  for (const action of latest(
-    actions.filter((other) => !isFileAction(other)),
-    root,
-  )) {
-    const result = action.result?.message;
-    yield `- ${callText(action, root, 130)} → ${result ? `${hasFailed(result) ? "FAILED" : "ok"} ${outputText(result, 60)}` : "no result"}`;
+export function* commandLines(work: Work): Generator<string> {
+  let looks = 0;
+  for (const action of latest({ ...work, actions: work.actions.filter((other) => !fileOf(other)) })) {
+    if (LOOKS.test(commandOf(action) ?? "") && ++looks > MOST_LOOKS) continue;
+    const { text, isCut } = shownCall(action, 160);
+    const outcome = action.result ? (hasFailed(action) ? "FAILED" : "ok") : "no result";
+    yield `- ${text} → ${outcome}${outputText(action, 60, work.redact)}${isCut && action.result ? work.pen.pointer(action.result.id) : ""}`;
   }
 }
 
-/** The start and end of the latest results, sharing `budget` characters. */
-export function* outputLines(actions: Action[], root: string, budget: number): Generator<string> {
-  const chars = Math.max(200, Math.floor(budget / Math.min(actions.length, 20)) - 160);
-  for (const action of actions) {
-    const { id, message } = action.result ?? {};
-    if (message)
-      yield `- ${callText(action, root, 80)} (recall id ${id}) → ${JSON.stringify(oneLine(clip(proseOf(message), chars), chars))}`;
+/** Recent failures that no later try at the same call put right. */
+export function* errorLines(work: Work): Generator<string> {
+  const from = Math.max(0, work.actions.findLastIndex(work.isGone) + 1 - OPEN_ERROR_CALLS);
+  for (const action of latest({ ...work, actions: work.actions.slice(from) })) {
+    if (action.result && hasFailed(action) && !LOOKS.test(commandOf(action) ?? ""))
+      yield `- ${shownCall(action, 160).text} →${outputText(action, 280, work.redact)}${work.pen.pointer(action.result.id)}`;
   }
 }
 
-/** Recent failures that no later attempt at the same call put right. */
-export function* errorLines(actions: Action[], inTail: number, root: string): Generator<string> {
-  const recent = actions.slice(0, inTail + 15);
-  for (const action of latest(recent, root)) {
-    const { result } = action;
-    if (!result || !hasFailed(result.message) || recent.indexOf(action) < inTail) continue;
-    yield `- ${callText(action, root, 100)} → ${outputText(result.message, 240)}${result.id ? ` (recall id ${result.id})` : ""}`;
+/** The start and end of the latest results, sharing `tokens`. */
+export function* outputLines(work: Work, tokens: number): Generator<string> {
+  const gone = work.actions.filter((action) => work.isGone(action) && !fileOf(action) && !showsSecrets(action));
+  const chars = Math.max(200, Math.floor((2.5 * tokens) / Math.min(gone.length, 20)) - 160);
+  for (const action of gone.reverse()) {
+    if (!action.result) continue;
+    const output = oneLine(clip(work.redact(clip(proseOf(action.result.message), 4 * chars)), chars), chars);
+    yield `- ${oneLine(work.redact(callText(action).slice(0, 1000)), 80)}${work.pen.pointer(action.result.id)} → ${JSON.stringify(output)}`;
   }
 }
 
-/** The assistant's last words, then its answers to earlier requests, each shorter than the one before. */
-export function* conclusionLines(items: Item[], longest: number): Generator<string> {
-  let limit = longest;
-  let isLast = true;
-  for (const { id, message } of items.toReversed()) {
-    const isSummary = message.role === "branchSummary";
-    if (!isSummary && (message.role !== "assistant" || (callsOf(message).length > 0 && !isLast))) continue;
-    const text = clip(proseOf(message), 4 * limit)
-      .replace(/[*#`]{2,}|-{4,}/g, "")
-      .replace(/\s+/g, " ")
-      .trim();
-    if (text.length < 20) continue;
-    const pointer = id && text.length > limit ? ` (recall id ${id})` : "";
-    yield `- ${isSummary ? "On another branch: " : ""}${clip(text, limit)}${pointer}`;
-    if (callsOf(message).length === 0) limit = Math.max(240, Math.floor(limit * 0.6));
-    isLast = false;
+const BRANCH =
+  /^(?:On branch |Switched to (?:a new )?branch '|## (?=\S+\.\.\.)|\[(?=\S+ (?:\(root-commit\) )?[\da-f]{7,}\] ))([\w./-]+?)(?=\.\.\.|[' ]|$)/gm;
+
+/** As git last printed it. A later switch that printed nothing makes it unknown. */
+export function branchOf(actions: Action[]): string | undefined {
+  for (const action of actions.toReversed()) {
+    const command = commandOf(action) ?? "";
+    if (!action.result || !/\b(?:git|gh) /.test(command)) continue;
+    const output = action.result.message.output ?? proseOf(action.result.message);
+    const printed = [...output.slice(0, 20_000).matchAll(BRANCH)].at(-1)?.[1];
+    if (printed) return printed;
+    if (hasFailed(action)) continue;
+    if (/^git (?:branch --show-current|rev-parse --abbrev-ref HEAD)$/.test(command))
+      return /^[\w./-]+$/.exec(output.trim())?.[0];
+    if (/\b(?:git (?:checkout|switch) (?!--? )|gh pr checkout)/.test(command))
+      return /(?:checkout -b|switch -c) ([\w./-]+)\s*$/.exec(command)?.[1];
   }
+  return undefined;
 }

@@ -9,6 +9,7 @@ import { COMMAND_NAMES, type CommandHost, compactionCommand } from "../commands/
 import { notify } from "../notify.ts";
 import { PROVIDER } from "../runtime.ts";
 import type { ServerSession } from "../server-session.ts";
+import { workspaceAt } from "../workspace.ts";
 import type { Omp, OmpContext } from "./api.ts";
 import { type Place, saveInOmp } from "./settings.ts";
 
@@ -30,6 +31,7 @@ function environmentOf(server: ServerSession, ctx: OmpContext): Environment | un
       modelId: ctx.model.id,
       window: ctx.model.contextWindow,
       prefixTokens: estimateTokens(ctx.getSystemPrompt().join("\n")) + TOOL_TOKENS,
+      workspace: workspaceAt(process.cwd()),
       speeds: ctx.model.provider === PROVIDER ? server.speeds : undefined,
     }
   );

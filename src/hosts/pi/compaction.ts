@@ -4,7 +4,7 @@ import { pathsIn } from "../../config/paths.ts";
 import { toRelaceBlock } from "../../config/relace-block.ts";
 import { saveJson } from "../../config/save.ts";
 import { crowdingNotice, windowProblem } from "../../context/budget.ts";
-import { RESET_ENTRY } from "../../context/history.ts";
+import { type Entry, RESET_ENTRY } from "../../context/history.ts";
 import { recallTool } from "../../context/recall-tool.ts";
 import { estimateTokens } from "../../context/tokens.ts";
 import { COMMAND_NAMES, type CommandHost, compactionCommand } from "../commands/compaction.ts";
@@ -49,6 +49,16 @@ export function registerCompaction(session: PiSession): void {
   const { pi, runtime } = session;
   pi.registerTool(recallTool((ctx: ExtensionContext) => session.current(ctx)));
   new CompactionTriggers(session).register();
+  pi.on("session_before_tree", ({ preparation: { userWantsSummary, entriesToSummarize, customInstructions } }, ctx) => {
+    const { enabled, route } = runtime.config.compaction;
+    const environment = userWantsSummary && enabled && route !== "pi" && session.environment(ctx);
+    if (!environment || entriesToSummarize.length === 0) return undefined;
+    return {
+      summary: {
+        summary: session.conversation.branchSummary(entriesToSummarize as Entry[], environment, customInstructions),
+      },
+    };
+  });
   pi.on("model_select", (_event, ctx) => checkWindow(session, ctx));
   pi.on("session_start", (_event, ctx) => {
     checkWindow(session, ctx);

@@ -7,6 +7,7 @@ import type { RequestKind } from "../../context/request.ts";
 import type { ChatFrame, ChatRequest } from "../../server/wire.ts";
 import { PROVIDER, Runtime, type Startup } from "../runtime.ts";
 import { ServerSession } from "../server-session.ts";
+import { workspaceAt } from "../workspace.ts";
 import { NextPrompt } from "./prompt.ts";
 
 export interface Exchange {
@@ -82,6 +83,7 @@ export class PiSession {
       modelId: model.id,
       window: (isServed && this.server.model(model.id)?.window) || model.contextWindow,
       prefixTokens: this.prompt.prefixTokens(ctx),
+      workspace: workspaceAt(ctx.cwd),
       speeds: isServed ? this.server.speeds : undefined,
     };
   }
