@@ -8,6 +8,9 @@ export const RECALL_TOOL = "recall";
 export const SPARE_RECALL_TOOL = "session_recall";
 const MAX_TERMS = 24;
 const PASSAGE_CHARS = 420;
+/** An identifier in a query says more than the words around it. */
+const NAME_WEIGHT = 2;
+const DEFINING_WORDS = ["function", "def", "func", "fn", "class", "interface", "type", "const", "private", "async"];
 const CANDIDATES = 60;
 const MOST_IMAGES = 4;
 
@@ -70,6 +73,17 @@ function termsOf(query: string): string[] {
     .slice(0, MAX_TERMS);
 }
 
+/** In lower case. */
+function identifiersIn(query: string): string[] {
+  const words = query.slice(0, 300).match(/\b\w*(?:[a-z\d][A-Z]|\w_\w)\w*/g) ?? [];
+  return words.slice(0, 3).map((word) => word.toLowerCase());
+}
+
+/** Whoever asks for a name is mostly after the place that defines it. */
+function definitionsOf(names: string[]): string[] {
+  return names.flatMap((name) => DEFINING_WORDS.map((word) => `${word} ${name}`));
+}
+
 /** Where the passage that holds the most telling terms starts, and what they weigh together. */
 function bestPassage(lower: string, weights: Map<string, number>): { at: number; weight: number } {
   let best = { at: 0, weight: 0 };
@@ -111,11 +125,12 @@ function matchOf(source: Source, weights: Map<string, number>, whole: number): M
 /** A scan: for one query on a session that keeps growing, it is quicker than building an index. */
 function search(items: Item[], query: string, limit: number): Match[] {
   const sources = sourcesOf(items);
+  const names = identifiersIn(query);
   const weights = new Map<string, number>();
   const scores = new Map<Source, number>();
-  for (const term of termsOf(query)) {
+  for (const term of [...termsOf(query), ...definitionsOf(names)]) {
     const holders = sources.filter(({ searched }) => searched.includes(term));
-    const weight = Math.log(1 + sources.length / holders.length);
+    const weight = Math.log(1 + sources.length / holders.length) * (names.includes(term) ? NAME_WEIGHT : 1);
     for (const holder of holders) scores.set(holder, (scores.get(holder) ?? 0) + weight);
     if (holders.length > 0) weights.set(term, weight);
   }

@@ -78,8 +78,11 @@ export const TUNING = {
     /** Errors, files and commands. */
     leastFacts: 0.015,
     mostFacts: 0.03,
-    /** Of the room that is left after those. */
-    earlierAnswers: 0.3,
+    /** Requests such as "now do 3" point back past the last answer. A list of recommendations takes 400 to 700 tokens. */
+    earlierAnswers: 0.03,
+    earlierAnswerTokens: 1000,
+    mostEarlierAnswers: 6,
+    smallestAnswerTokens: 120,
     /** Of the digest. Few listed names are used before a tool shows them again. */
     index: 0.14,
     /** How far back the digest looks, so that its cost does not grow with the history. */

@@ -296,3 +296,24 @@ test("recall puts the later of two statements first, names the file, and shows a
   expect(lines("retryBudget")).toEqual([expect.stringContaining('read result of "src/retry.ts"')]);
   expect(recall(items, { id: "id2" }, 4000).text).toMatch(/call to read[\s\S]*retryBudget/);
 });
+
+test("a list of recommendations stays whole for a later 'now 3', and a host's reminder is not the user's words", () => {
+  const list = [1, 2, 3].map((n) => `${n}. Step ${n}\n   - change default ${n} from jwt to access_token`).join("\n");
+  const reminder = "<system-reminder>\nToday is Monday.\n</system-reminder>\n\n";
+  const text = digestOf([exchange("What next?", list), exchange("do 1"), exchange("do 2"), user(`${reminder}now 3`)]);
+  expect(text.split("Your earlier answers")[1]).toContain("change default 3 from jwt to access_token");
+  expect(text).not.toContain("Monday");
+});
+
+test("a renamed branch, a check behind a pipe, a range of lines and another project's rules are told as they are", () => {
+  const text = digestOf([
+    user("Go."),
+    runs("bash", { command: "git status" }, "On branch master"),
+    runs("bash", { command: "git branch -m main" }, ""),
+    runs("bash", { command: "tsc | head" }, "a.ts(1,1): error TS2345"),
+    runs("read", { path: "README.md:301-450" }, "The end."),
+    runs("read", { path: "../cli/CLAUDE.md" }, "Use tabs."),
+  ]);
+  for (const part of ["branch main", "tsc | head → printed errors", "README.md (part)", "again if you need it"])
+    expect(text).toContain(part);
+});

@@ -11,6 +11,8 @@ export interface Action {
 
 const CHANGES_FILE = /edit|write|patch|replace|create|append|insert|save|move|rename|delete|remove/i;
 const READS_FILE = /^(?:.*__)?(?:read|view|read_(?:text_)?file)$/i;
+/** OMP names the lines to read after the path. */
+const LINE_RANGE = /:\d[\d,+-]*$/;
 
 function actionOf({ name = "", arguments: args = {} }: Block, call: Item): Action {
   const isGateway = name === "invoke_tool" && typeof args.toolId === "string";
@@ -56,10 +58,12 @@ function pathIn(args: Action["args"]): string | undefined {
 }
 
 /** The file that the action reads or changes. */
-export function fileOf({ tool, args }: Action): { path: string; isChange: boolean } | undefined {
+export function fileOf({ tool, args }: Action): { path: string; isChange: boolean; isPart: boolean } | undefined {
   const path = pathIn(args);
   const isChange = CHANGES_FILE.test(tool);
-  return path && (isChange || READS_FILE.test(tool)) ? { path, isChange } : undefined;
+  if (!path || !(isChange || READS_FILE.test(tool))) return undefined;
+  const isPart = LINE_RANGE.test(path) || Boolean(args.limit) || Number(args.offset ?? 1) > 1;
+  return { path: path.replace(LINE_RANGE, ""), isChange, isPart };
 }
 
 /** A tool's name as words: `askUser` and `ask_user` are both `ask user`. */

@@ -7,7 +7,7 @@ import { instructionsIn } from "./instructions.ts";
 import { defuse, fit, type Pen, section } from "./layout.ts";
 import { nameIndex } from "./name-index.ts";
 import { isSecretFile, redactorFor } from "./secrets.ts";
-import { latestRun, listLines, type Run, remarkLines, spoken } from "./thread.ts";
+import { isList, latestRun, listLines, type Run, remarkLines, spoken } from "./thread.ts";
 import { userWords, wholeMessage } from "./user-words.ts";
 import { branchOf, commandLines, errorLines, filesOf, outputLines, pathLines, type Work } from "./work.ts";
 import { workingSet } from "./working-set.ts";
@@ -169,13 +169,22 @@ class Briefing {
     return { answer, lists, remarks: this.#add("What you have said since, oldest first", said) };
   }
 
-  #earlier(): string {
-    const room = this.#spare(SHARE.leastFacts) * SHARE.earlierAnswers;
-    const answers = this.#run.earlier
-      .filter(this.#isGone)
-      .slice(0, 3)
-      .map((item) => spoken(item, room / 2 - 20, this.#pen));
-    return this.#add("Your earlier answers, latest last", fit(answers, room, this.#pen).reverse());
+  /** The user may yet say "now do 3", so the latest numbered list comes first. */
+  #earlier(room: number): string {
+    const { earlier, answerBefore } = this.#run;
+    const gone = earlier.filter(this.#isGone).slice(0, SHARE.mostEarlierAnswers);
+    const list = [answerBefore, ...earlier].slice(0, SHARE.mostEarlierAnswers).find((item) => item && isList(item));
+    const lines = new Map<Item, string>();
+    let left = room;
+    for (const item of gone.toSorted((a, b) => Number(b === list) - Number(a === list))) {
+      const tokens = left * (item === list ? 0.85 : 0.6);
+      const line = spoken(item, tokens, this.#pen);
+      // A few words from each line would say nothing.
+      if (tokens < SHARE.smallestAnswerTokens && this.#pen.size(proseOf(item.message)) > tokens) continue;
+      lines.set(item, line);
+      left -= this.#pen.size(line);
+    }
+    return this.#add("Your earlier answers, latest last", gone.flatMap((item) => lines.get(item) ?? []).reverse());
   }
 
   #notes(): string {
@@ -211,7 +220,7 @@ class Briefing {
     const pen = this.#pen;
     const room = Math.min(this.#spare(SHARE.leastFacts), this.#input.window * SHARE.mostFacts);
     const branch = branchOf(this.#actions);
-    const { changed, read } = filesOf(this.#actions.filter(work.isGone), this.#input.workspace?.cwd);
+    const { changed, read } = filesOf(this.#actions, this.#input.workspace?.cwd);
     const paths = [...pathLines("Changed", changed, room * 0.3, pen), ...pathLines("Only read", read, room * 0.2, pen)];
     return [
       this.#add("Open errors", fit(errorLines(work), room * 0.3, pen).reverse()),
@@ -240,9 +249,9 @@ class Briefing {
     const notes = this.#notes();
     const rules = instructionsIn(this.#recent, this.#actions, this.#isGone, this.#share(SHARE.instructions), pen);
     const instructions = this.#add("Instructions in force: follow them", rules.lines);
+    const earlier = this.#earlier(Math.min(this.#share(SHARE.earlierAnswers), SHARE.earlierAnswerTokens));
     const files = this.#input.isOtherBranch ? "" : this.#files(inView, rules.paths);
     const facts = this.#facts(work);
-    const earlier = this.#earlier();
     const text = [
       opening,
       said,

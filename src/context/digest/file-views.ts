@@ -149,8 +149,7 @@ export function fileViews(
     const output = action.result.message.output ?? proseOf(action.result.message);
     const text = withoutReadNote(output);
     if (file?.isChange) change(viewOf(file.path, at), action);
-    else if (file && !file.path.includes("://"))
-      see(viewOf(file.path, at), text, text === output && !action.args.limit && Number(action.args.offset ?? 1) <= 1);
+    else if (file && !file.path.includes("://")) see(viewOf(file.path, at), text, text === output && !file.isPart);
     else if (printed)
       see(viewOf(folder ? absolute(printed, folder) : printed, at), text, Boolean(isCat) && text === output);
   }

@@ -9,6 +9,7 @@ import { userMessageOf } from "./markup.ts";
 const RULE_FILE =
   /(?:^|[/\\])(?:(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|CONVENTIONS|RULES|STYLE(?:_?GUIDE)?|GUIDELINES|copilot-instructions)(?:\.local)?\.(?:md|txt|rst)|\.(?:cursor|cline|windsurf)rules|(?:rules|instructions)[/\\][^/\\]+\.mdc?)$/i;
 const SKILL_FILE = /(?:^|[/\\])(?:SKILL\.md|skills[/\\][^/\\]+\.md)$|^skill:\/\/[^/]+$/;
+const OTHER_PROJECT = /^(?:\.\.[/\\])+[^./\\][^/\\]*[/\\]/;
 /** A skill that was loaded more requests ago than this was for another task, and is only named. */
 const REQUESTS_IN_USE = 3;
 const MOST_NAMED = 8;
@@ -85,7 +86,7 @@ export function instructionsIn(
     .sort((a, b) => placeOf(b.source) - placeOf(a.source));
   for (const instruction of gone.slice(0, MOST_NAMED)) {
     const { title, text, reload, source, isSkill, path } = instruction;
-    const isInUse = !isSkill || placeOf(source) >= inUseFrom;
+    const isInUse = isSkill ? placeOf(source) >= inUseFrom : !OTHER_PROJECT.test(path ?? "");
     const whole = `${oneLine(title)}:\n${fenced(text.trim())}`;
     const fits = isInUse && !isEdited(instruction) && pen.size(whole) <= left;
     const line = fits

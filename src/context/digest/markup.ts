@@ -12,6 +12,9 @@ const SKILL = /^\s*<skill name="([^"]*)"(?: location="([^"]*)")?>\n?([\s\S]*)\n?
 /** Up to the last closing tag, since a file may hold one itself. */
 const ATTACHMENTS = /^<file name="[^"\n]*">[\s\S]*<\/file>\n?/m;
 
+/** A host's or an extension's own text, inside a user message. */
+const REMINDER = /^<system-reminder>[\s\S]*?^<\/system-reminder>\s*/gm;
+
 const parsed = new WeakMap<Message, UserMessage>();
 
 function parse(whole: string): UserMessage {
@@ -22,7 +25,11 @@ function parse(whole: string): UserMessage {
     const [, path, content = ""] = /^<file name="([^"\n]*)">\n?([\s\S]*?)\n?(?:<\/file>\n?)?$/.exec(part) ?? [];
     return path ? { path, text: content } : [];
   });
-  return { typed: rest.replace(ATTACHMENTS, "").trim(), attachments, ...(block && { skill: { name, file, text } }) };
+  return {
+    typed: rest.replace(ATTACHMENTS, "").replace(REMINDER, "").trim(),
+    attachments,
+    ...(block && { skill: { name, file, text } }),
+  };
 }
 
 export function userMessageOf(message: Message): UserMessage {

@@ -28,6 +28,8 @@ export interface Run {
 const hasSpoken = ({ message }: Item): boolean => message.role === "assistant" && proseOf(message).trim() !== "";
 const isFinal = ({ message }: Item): boolean => message.role === "assistant" && callsOf(message).length === 0;
 
+export const isList = ({ message }: Item): boolean => /^\W{0,6}2[.)] /m.test(proseOf(message));
+
 export function latestRun(items: Item[]): Run {
   let start = items.findLastIndex(({ message }) => message.role === "user");
   const requests = items.slice(Math.max(0, start), start + 1);
@@ -57,7 +59,7 @@ export function spoken({ id, message }: Item, tokens: number, pen: Pen): string 
 /** The remarks in their order. When there are too many, plans and the first and latest remarks outlast the rest. */
 export function remarkLines(remarks: Item[], tokens: number, pen: Pen): string[] {
   const sizeOf = ({ message }: Item): number => pen.size(indented(proseOf(message))) + 2;
-  const isPlan = (item: Item): boolean => item === remarks[0] || /^\W{0,4}2[.)] /m.test(proseOf(item.message));
+  const isPlan = (item: Item): boolean => item === remarks[0] || isList(item);
   const kept = new Map<Item, number>();
   let left = tokens;
   for (const item of [...remarks.slice(-1), ...remarks.filter(isPlan), ...remarks.toReversed()]) {

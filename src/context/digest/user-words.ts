@@ -45,12 +45,15 @@ function questionBefore(typed: string, previous: Message | undefined, pen: Pen):
   if (typed.length > SHORT_REPLY_CHARS || previous?.role !== "assistant") return "";
   const whole = proseOf(previous);
   const end = whole.length > QUESTION.chars ? whole.slice(-QUESTION.chars).replace(/^.*\n/, "") : whole;
-  const picks = /\d|\b(?:first|second|third|last|latter|former|both|all|option|[a-d])\b/i.test(typed);
-  const asks =
-    /[?？]/.test(end.slice(-400)) || typed.length < 25 || (picks && /^\s*(?:\W{0,2}\w[.)]|[-*]) /m.test(end));
-  if (!asks || !end.trim()) return "";
-  const tokens = picks || /[?？]/.test(end) ? QUESTION.tokens : QUESTION.tokens / 3;
-  return `You had said:\n${indented(outline(end.toWellFormed(), tokens, pen))}\n`;
+  const picks =
+    /\d|\b(?:the (?:first|second|third|last|latter|former)|both|option|[b-d])\b|^(?:a|first|second|third|all)\W*$/i.test(
+      typed,
+    ) && /^\s*(?:\W{0,4}\w[.)]|[-*]) /m.test(end);
+  const asks = /[?？]/.test(end.slice(-400));
+  if (!end.trim() || !(picks || asks || typed.length < 25)) return "";
+  const offer =
+    picks || asks ? outline(end.toWellFormed(), QUESTION.tokens, pen) : clip(end.trim().split("\n").at(-1) ?? "", 200);
+  return `You had said:\n${indented(offer)}\n`;
 }
 
 function answerIn(action: Action): Utterance | undefined {

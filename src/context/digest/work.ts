@@ -9,7 +9,7 @@ import { showsSecrets } from "./secrets.ts";
 
 const TROUBLE = /\b(?:error|fail(?:ed|ure|s)?|fatal|panic|exception|cannot|denied|not found)\b/i;
 /** Commands that only look. Their outcome says nothing of the work's state. */
-const LOOKS = /^(?:cd \S+ *&& *)?(?:ls|cat|grep|rg|find|sed -n|head|tail|wc|pwd|git (?:diff|log|show|status))\b/;
+const LOOKS = /^(?:cd \S+ *&& *)?(?:ls|cat|nl|grep|rg|find|sed -n|head|tail|wc|pwd|git (?:diff|log|show|status))\b/;
 const MOST_LOOKS = 3;
 /** A failure this many calls ago, and never tried again, has been dropped by the model. */
 const OPEN_ERROR_CALLS = 15;
@@ -101,12 +101,21 @@ function* latest({ actions, isGone, redact }: Work): Generator<Action> {
   }
 }
 
+/** A pipe hides the exit code of a check that failed. */
+function outcomeOf(action: Action): string {
+  if (!action.result) return "no result";
+  if (hasFailed(action)) return "FAILED";
+  const command = commandOf(action) ?? "";
+  const mayHide = command.includes("|") && !LOOKS.test(command);
+  return mayHide && /\berror\b|\bFAIL/.test(clip(proseOf(action.result.message), 4000)) ? "printed errors" : "ok";
+}
+
 export function* commandLines(work: Work): Generator<string> {
   let looks = 0;
   for (const action of latest({ ...work, actions: work.actions.filter((other) => !fileOf(other)) })) {
     if (LOOKS.test(commandOf(action) ?? "") && ++looks > MOST_LOOKS) continue;
     const { text, isCut } = shownCall(action, 160);
-    const outcome = action.result ? (hasFailed(action) ? "FAILED" : "ok") : "no result";
+    const outcome = outcomeOf(action);
     yield `- ${text} → ${outcome}${outputText(action, 60, work.redact)}${isCut && action.result ? work.pen.pointer(action.result.id) : ""}`;
   }
 }
@@ -143,6 +152,8 @@ export function branchOf(actions: Action[]): string | undefined {
     const printed = [...output.slice(0, 20_000).matchAll(BRANCH)].at(-1)?.[1];
     if (printed) return printed;
     if (hasFailed(action)) continue;
+    const renamed = /\bgit branch -[mM] (?:[\w./-]+ )?([\w./-]+)\s*(?:$|&&|;)/.exec(command)?.[1];
+    if (renamed) return renamed;
     if (/^git (?:branch --show-current|rev-parse --abbrev-ref HEAD)$/.test(command))
       return /^[\w./-]+$/.exec(output.trim())?.[0];
     if (/\b(?:git (?:checkout|switch) (?!--? )|gh pr checkout)/.test(command))
