@@ -6,7 +6,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
-import { type Capability, createSearch } from "../src/catalog/search/capabilities.ts";
+import { type Capability, SearchIndex } from "../src/catalog/search/capabilities.ts";
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { rankings: { type: "boolean" } } });
 const [dir = ""] = positionals;
@@ -25,10 +25,12 @@ const rows = new Map<string, number[]>();
 for (const set of sets) {
   const read = (file: string): string => readFileSync(join(dir, set, file), "utf8");
   const queries = Bun.JSONL.parse(read("queries.jsonl")) as { id: string; query: string; relevant: string[] }[];
-  const search = createSearch<Capability & { id: string }>(JSON.parse(read("catalog.json")));
+  const entries: (Omit<Capability, "body"> & { id: string; body?: string })[] = JSON.parse(read("catalog.json"));
+  const index = new SearchIndex(entries.map((entry) => ({ ...entry, body: () => entry.body ?? "" })));
   const start = performance.now();
   const ranks = queries.map(({ id, query, relevant }) => {
-    const ranked = search(query)
+    const ranked = index
+      .search(query)
       .slice(0, 10)
       .map(({ capability }) => capability.id);
     if (values.rankings) console.log(JSON.stringify({ set, query: id, ranked }));

@@ -1,8 +1,9 @@
 import type { Config } from "../config/schema.ts";
 import { valueAt } from "../config/tree.ts";
+import { INVOKE } from "../context/invoked.ts";
 import type { Item, Message } from "../context/messages.ts";
 import { estimateTools } from "../context/meter.ts";
-import { INVOKE, SEARCH, type ToolInfo } from "./layout.ts";
+import { SEARCH, type ToolInfo } from "./layout.ts";
 
 /** Under `auto`, declarations never grow past this share of the window. */
 const DECLARED_SHARE = 0.03;

@@ -1,5 +1,5 @@
 import { isTree, type Tree } from "../config/tree.ts";
-import type { Schema } from "./signature.ts";
+import { fieldsIn, resolved, takesText } from "./schema.ts";
 
 /** Small models misname and misnest arguments. These read what was plainly meant. */
 
@@ -44,9 +44,7 @@ export function invokeArguments(raw: unknown): { toolId: string; args: Tree } {
 
 /** Parses text given for a parameter that takes no text. pi would wrap a JSON list in another list. */
 export function parseStructured(args: Tree, parameters: unknown): Tree {
-  const { properties = {} } = (parameters ?? {}) as Schema;
-  const takesText = ({ type, anyOf, oneOf }: Schema = {}): boolean =>
-    (anyOf ?? oneOf)?.some(takesText) ?? [type ?? "string"].flat().includes("string");
+  const properties = fieldsIn(resolved(parameters));
   return Object.fromEntries(
     Object.entries(args).map(([key, value]) => [key, takesText(properties[key]) ? value : parsed(value)]),
   );

@@ -1,10 +1,11 @@
 import type { Config } from "../config/schema.ts";
+import { INVOKE } from "../context/invoked.ts";
 import {
   GATEWAY,
-  INVOKE,
   isSecondary,
   isWorthHiding,
   type Layout,
+  SEARCH,
   SKILL,
   searchDescription,
   type ToolInfo,
@@ -18,6 +19,8 @@ export interface Offer {
   reachable: ToolInfo[];
   skills: Skill[];
   promoted: Set<string>;
+  /** Another extension may add tools later. With the gateway declared, the model can call those with no re-read. */
+  mayGrow?: boolean;
 }
 
 export interface Arrangement extends Layout {
@@ -30,14 +33,14 @@ export interface Arrangement extends Layout {
 
 /** What the next request hides. `sent` is what requests have held since the last compaction, and its text must not change. */
 export function arrange(
-  { active, reachable, skills, promoted }: Offer,
+  { active, reachable, skills, promoted, mayGrow }: Offer,
   config: Config["catalog"],
   sent: Arrangement | undefined,
 ): Arrangement {
   const secondary = active.has(INVOKE) ? reachable.filter((tool) => isSecondary(tool, config)) : [];
   const pruned = active.has(SKILL) && config.prunePromptSkills ? skills : [];
-  const isOn = sent?.isOn || isWorthHiding({ hidden: secondary, pruned });
-  if (!isOn) return { isOn, hidden: [], pruned: [], description: "", undeclared: GATEWAY };
+  const isOn = sent?.isOn || isWorthHiding({ hidden: secondary, pruned }, Boolean(sent && mayGrow));
+  if (!isOn) return { isOn, hidden: [], pruned: [], description: "", undeclared: mayGrow ? [SEARCH, SKILL] : GATEWAY };
   const hidden = secondary.filter(({ name }) => !promoted.has(name));
   const description = sent?.isOn ? sent.description : searchDescription({ hidden, pruned });
   return {

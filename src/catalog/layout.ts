@@ -1,13 +1,13 @@
 import { matchesGlob } from "../config/globs.ts";
 import type { Config } from "../config/schema.ts";
+import { INVOKE } from "../context/invoked.ts";
 import { sum } from "../context/messages.ts";
 import { estimateTools } from "../context/meter.ts";
-import { RECALL_TOOL } from "../context/recall.ts";
+import { RECALL_TOOL, SPARE_RECALL_TOOL } from "../context/recall.ts";
 import { estimateTokens } from "../context/tokens.ts";
 import type { Skill } from "./skills.ts";
 
 export const SEARCH = "search_capabilities";
-export const INVOKE = "invoke_tool";
 export const SKILL = "get_skill_content";
 export const GATEWAY = [SEARCH, INVOKE, SKILL];
 
@@ -19,6 +19,8 @@ export interface ToolInfo {
   name: string;
   description: string;
   parameters: unknown;
+  /** What the tool would add to the system prompt. */
+  guidelines?: readonly string[];
 }
 
 export interface Layout {
@@ -34,12 +36,14 @@ export function tokensOf({ hidden, pruned }: Layout): number {
 
 export function isSecondary({ name }: ToolInfo, config: Config["catalog"]): boolean {
   return (
-    name !== RECALL_TOOL && !GATEWAY.includes(name) && !config.alwaysActiveTools.some((glob) => matchesGlob(name, glob))
+    ![RECALL_TOOL, SPARE_RECALL_TOOL, ...GATEWAY].includes(name) &&
+    !config.alwaysActiveTools.some((glob) => matchesGlob(name, glob))
   );
 }
 
-export function isWorthHiding(layout: Layout): boolean {
-  return tokensOf(layout) >= SMALL_CATALOG_TOKENS;
+/** `costsReread`: the conversation has begun without the catalog, and a note could announce a few new tools. */
+export function isWorthHiding(layout: Layout, costsReread = false): boolean {
+  return tokensOf(layout) >= SMALL_CATALOG_TOKENS * (costsReread ? 3 : 1);
 }
 
 /** Names with a shared `server__` start are grouped under it. Past the limit, a group shows its first few and a count. */

@@ -1,61 +1,93 @@
-import { oneLine } from "../terminal/text.ts";
+import { clip } from "../context/messages.ts";
+import { oneLine, printable } from "../terminal/text.ts";
 import type { ToolInfo } from "./layout.ts";
+import { fieldsIn, flattened, optionsOf, resolved, type Schema } from "./schema.ts";
 
 /** JSON Schema as short TypeScript-like text, which takes a third of the tokens. */
 
-export interface Schema {
-  type?: string | string[];
-  description?: string;
-  enum?: unknown[];
-  const?: unknown;
-  items?: Schema;
-  properties?: Record<string, Schema>;
-  required?: string[];
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-}
+/** `notes` are the characters of a description to show: of a required parameter, an optional one, and a nested one. */
+const DETAILS = {
+  brief: { notes: [0, 0, 0], values: 20, depth: 4, chars: 600 },
+  usual: { notes: [60, 0, 0], values: 20, depth: 4, chars: 2000 },
+  whole: { notes: [4000, 4000, 4000], values: 500, depth: 12, chars: 24_000 },
+};
+type Detail = keyof typeof DETAILS;
 
-const MAX_CHARS = 2000;
+/** Writes one signature. A schema that is met again inside itself, or after the room is used up, is only named. */
+class Writer {
+  readonly #detail: Detail;
+  readonly #open: Schema[] = [];
+  #chars = 0;
 
-/** The characters of a parameter's description to show. `brief` also leaves out the types of optional parameters. */
-const NOTE_CHARS = { brief: [0, 0], typed: [0, 0], usual: [60, 0], full: [160, 160] };
-type Detail = keyof typeof NOTE_CHARS;
+  constructor(detail: Detail) {
+    this.#detail = detail;
+  }
 
-function fieldsOf(schema: Schema, depth: number, detail: Detail): string {
-  const fields = Object.entries(schema.properties ?? {}).map(([name, field]) => {
-    const isRequired = schema.required?.includes?.(name) ?? false;
-    if (!isRequired && detail === "brief") return `${name}?`;
-    const chars = NOTE_CHARS[detail][isRequired ? 0 : 1];
-    const note = field?.description && chars ? ` (${oneLine(String(field.description), chars)})` : "";
-    return `${name}${isRequired ? "" : "?"}: ${typeOf(field ?? {}, depth + 1)}${note}`;
-  });
-  return `{${fields.join(", ")}}`;
-}
+  #field(name: string, field: Schema, isRequired: boolean): string {
+    const isNested = this.#open.filter(({ properties, allOf }) => properties ?? allOf).length > 1;
+    if (!isRequired && !isNested && this.#detail === "brief") return `${name}?`;
+    const { description, default: usual } = flattened(field);
+    const chars = DETAILS[this.#detail].notes[isNested ? 2 : isRequired ? 0 : 1];
+    const note = description && chars ? ` (${oneLine(String(description), chars)})` : "";
+    const preset = usual !== undefined && this.#detail === "whole" ? ` = ${JSON.stringify(usual)}` : "";
+    this.#chars += name.length + note.length + 8;
+    return `${name}${isRequired ? "" : "?"}: ${this.type(field)}${preset}${note}`;
+  }
 
-function typeOf(schema: Schema, depth: number): string {
-  const values = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
-  if (Array.isArray(values))
-    return (
-      values
-        .slice(0, 20)
-        .map((value) => JSON.stringify(value))
-        .join("|") + (values.length > 20 ? "|…" : "")
+  #shape(schema: Schema): string {
+    const { properties, required, type, items, additionalProperties: rest } = schema;
+    const fields = Object.entries(properties ?? {}).map(([name, field]) =>
+      this.#field(name, field, required?.includes?.(name) ?? false),
     );
-  if (depth > 4) return "any";
-  const options = schema.anyOf ?? schema.oneOf;
-  if (Array.isArray(options)) return [...new Set(options.map((option) => typeOf(option, depth + 1)))].join("|");
-  if (schema.type === "array") return `[${typeOf(schema.items ?? {}, depth + 1)}]`;
-  return schema.properties ? fieldsOf(schema, depth, "typed") : [schema.type ?? "any"].flat().join("|");
+    const options = [...new Set(optionsOf(schema).map((option) => this.type(option)))].join("|");
+    if (properties) return `{${fields.join(", ")}}${options && options !== "any" ? ` & (${options})` : ""}`;
+    if (options) return options;
+    if (items)
+      return [type ?? "array"]
+        .flat()
+        .map((one) => (one === "array" ? `[${this.type(items)}]` : one))
+        .join("|");
+    if (rest && typeof rest === "object") return `{[key]: ${this.type(rest)}}`;
+    return this.#open.length === 1 ? "{}" : [type ?? "any"].flat().join("|");
+  }
+
+  type(given: Schema): string {
+    const { values: most, depth, chars } = DETAILS[this.#detail];
+    const schema = flattened(given);
+    const values = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
+    if (Array.isArray(values))
+      return [
+        ...values.slice(0, most).map((value) => JSON.stringify(value)),
+        ...(values.length > most ? ["…"] : []),
+      ].join("|");
+    if (this.#open.includes(given)) return "<the same again>";
+    if (this.#open.length > depth || this.#chars > chars) return [schema.type ?? "any"].flat().join("|");
+    this.#open.push(given);
+    const text = this.#shape(schema);
+    this.#open.pop();
+    return text;
+  }
 }
 
 export function signatureOf({ name, parameters }: ToolInfo, detail: Detail): string {
-  return oneLine(`${name} ${fieldsOf((parameters ?? {}) as Schema, 0, detail)}`, MAX_CHARS);
+  return oneLine(`${name} ${new Writer(detail).type(resolved(parameters))}`, DETAILS[detail].chars);
+}
+
+/** All that a declaration and the system prompt would have said of the tool. */
+export function manualOf(tool: ToolInfo): string {
+  const guidelines = (tool.guidelines ?? []).map((line) => `Guideline: ${line}`);
+  const text = [tool.description, ...guidelines].join("\n").trim();
+  return printable(`${signatureOf(tool, "whole")}\n${clip(text, DETAILS.whole.chars)}`);
 }
 
 /** A call with a placeholder for each required parameter. */
 export function exampleCall({ name, parameters }: ToolInfo): string {
-  const { properties = {}, required = [] } = (parameters ?? {}) as Schema;
+  const schema = resolved(parameters);
   const blanks: Record<string, unknown> = { number: 1, integer: 1, boolean: true, array: [], object: {} };
-  const args = required.map((key) => [key, properties[key]?.enum?.[0] ?? blanks[String(properties[key]?.type)] ?? "…"]);
+  const blankFor = (field: Schema): unknown => field.enum?.[0] ?? field.const ?? blanks[String(field.type)] ?? "…";
+  const args = (schema.required ?? optionsOf(schema)[0]?.required ?? []).map((key) => {
+    const field = flattened(fieldsIn(schema)[key]);
+    return [key, blankFor(optionsOf(field)[0] ?? field)];
+  });
   return JSON.stringify({ toolId: name, args: Object.fromEntries(args) });
 }

@@ -1,9 +1,10 @@
 import type { Config } from "../config/schema.ts";
 import { isTree } from "../config/tree.ts";
+import { INVOKE } from "../context/invoked.ts";
 import { type PlainTool, textResult } from "../context/tool.ts";
 import { invokeArguments, textArgument } from "./arguments.ts";
 import type { Catalog, Query } from "./catalog.ts";
-import { INVOKE, SEARCH, SKILL, searchDescription } from "./layout.ts";
+import { SEARCH, SKILL, searchDescription } from "./layout.ts";
 
 /** The gateway's tools. Each word here is read on every turn, so they say little. */
 
@@ -23,7 +24,7 @@ export function searchTool(
     },
     prepareArguments: (raw) => ({
       ...(isTree(raw) && raw),
-      query: textArgument(raw, ["query"], `Call ${SEARCH} as {"query": "what you need"}.`),
+      query: textArgument(raw, ["query"], `${SEARCH} needs a query: a few words for the job that you have to do.`),
     }),
     async execute(_id, query) {
       const { text, strong } = catalog.search(query, config);
@@ -50,7 +51,7 @@ export function skillTool(catalog: Catalog): PlainTool<{ skillId: string }> {
 export const invokeDeclaration: Omit<PlainTool<ReturnType<typeof invokeArguments>>, "execute"> = {
   name: INVOKE,
   label: "Invoke tool",
-  description: `Run a tool from ${SEARCH}.`,
+  description: "Run a tool that is named but not declared.",
   parameters: {
     type: "object",
     properties: { toolId: { type: "string" }, args: { type: "object" } },

@@ -1,16 +1,19 @@
 import type { Settings } from "../config/merge.ts";
-import type { Speeds } from "../server/speed.ts";
+import { readSeconds, type Speeds } from "../server/speed.ts";
+import type { ChatRequest } from "../server/wire.ts";
 import { type Budget, budgetFor } from "./budget.ts";
 import { type CompactionJob, compact } from "./compaction.ts";
 import { digest } from "./digest/digest.ts";
 import type { Workspace } from "./digest/file-views.ts";
 import { type Cuts, type Entry, History } from "./history.ts";
-import { type Message, sum } from "./messages.ts";
+import { type Message, proseOf, sum } from "./messages.ts";
 import { estimateMessage, TokenMeter } from "./meter.ts";
 import { type Compaction, Projection } from "./projection.ts";
 import { passagesOn, RECALL_TOOL } from "./recall.ts";
+import type { RequestKind } from "./request.ts";
 import { ServerCache } from "./server-cache.ts";
 import { charsFor } from "./shorten.ts";
+import { holdSteady } from "./steady-prompt.ts";
 import { isDue, type PromptSize, type Trigger } from "./triggers.ts";
 import { TUNING } from "./tuning.ts";
 
@@ -48,6 +51,19 @@ export class Conversation {
 
   projection(considered?: Compaction): Projection {
     return new Projection(this.history, this.recallTool, considered);
+  }
+
+  /** `request` with the head that the server holds, and a note of what has changed. Only a turn, or a new head, is remembered. */
+  steadied(request: ChatRequest, kind: RequestKind, window: number, speeds: Speeds): ChatRequest {
+    const { cache, meter, history } = this;
+    const held = holdSteady(request, cache.steady, {
+      tells: kind === "main",
+      mostNoteChars: window * TUNING.noteCharsPerWindowToken,
+      isCheap: () => readSeconds(meter.ofRequest(request, undefined), speeds) < TUNING.cheapRereadSeconds,
+      isAdded: (text) => !history.items.findLast(({ message }) => message.role === "user" && proseOf(message) === text),
+    });
+    if (kind !== "continuation") cache.steady = held.steady;
+    return held.request;
   }
 
   /** The server has counted the prompt as it stands. */

@@ -1,4 +1,5 @@
 import type { Cuts, History, Stored } from "./history.ts";
+import { asWritten } from "./invoked.ts";
 import type { Item, Message } from "./messages.ts";
 import { fromChat } from "./relace/format.ts";
 import { shorten } from "./shorten.ts";
@@ -69,7 +70,7 @@ export class Projection {
   applyTo<M extends Message>(messages: M[]): M[] {
     const changed = this.items.filter((item) => this.show(item) !== item.message);
     const byKey = new Map(changed.map((item) => [keyOf(item.message), item]));
-    return messages.flatMap((message): M[] => {
+    return asWritten(messages).flatMap((message): M[] => {
       if (message.role === "compactionSummary" && this.#stored?.relace) {
         const [summary, ...history] = this.lead(message.timestamp);
         return [{ ...message, ...summary }, ...(history as M[])];

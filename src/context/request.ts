@@ -7,9 +7,12 @@ import { TUNING } from "./tuning.ts";
 
 /**
  * `main` is a turn of the agent loop. `warm` and `continuation` are ours, and extend the conversation. `summary` is
- * the host's own summary request, and `side` is another extension's call.
+ * the host's own summary request, `child` a turn of a subagent that runs without this extension, and `side` another
+ * extension's single call.
  */
-export type RequestKind = "main" | "warm" | "continuation" | "summary" | "side";
+export type RequestKind = "main" | "warm" | "continuation" | "summary" | "child" | "side";
+
+export const extendsConversation = (kind: RequestKind): boolean => /^(?:main|warm|continuation)$/.test(kind);
 
 type StrataConfig = Config["strata"];
 
@@ -72,7 +75,9 @@ export function withStrataFields(
     ...(isConversation && session.prefix && { strata_prefix: { messages: 1 } }),
     ...(session.priority !== undefined && { strata_priority: session.priority }),
     ...(id && { strata_session: id }),
-    ...(id && kind === "main" && config.yieldTools.length > 0 && { strata_yield_tools: config.yieldTools }),
+    ...(id &&
+      (kind === "main" || kind === "child") &&
+      config.yieldTools.length > 0 && { strata_yield_tools: config.yieldTools }),
     ...(id && kind === "summary" && { strata_yield: true }),
     ...(id && isConversation && session.drop && { strata_drop: true }),
   };

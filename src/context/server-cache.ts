@@ -1,7 +1,9 @@
 import { isDeepStrictEqual as same } from "node:util";
 import type { Abilities } from "../server/description.ts";
 import { effortsShareCache } from "../server/dialect.ts";
-import type { ChatMessage, ChatRequest, Usage } from "../server/wire.ts";
+import { type ChatMessage, type ChatRequest, textOf, type Usage } from "../server/wire.ts";
+import { oneLine } from "../terminal/text.ts";
+import type { Steady } from "./steady-prompt.ts";
 
 /** What we have learned of the model's chat template. */
 export interface Template {
@@ -47,7 +49,15 @@ export function firstChange(before: ChatRequest, after: ChatRequest, can: Abilit
   const index = before.messages.findIndex((message, at) => !same(message, after.messages[at]));
   if (index < 0) return undefined;
   const role = before.messages[index]?.role;
-  return role === "system" ? "the system prompt changed" : `message ${index} (${role}) was changed or removed`;
+  const [was = [], is = []] = [before, after].map(({ messages }) => textOf(messages[index]?.content).split("\n"));
+  const at = is.findIndex((line, number) => line !== was[number]);
+  const line = [...is.slice(at < 0 ? is.length : at), ...was.slice(at < 0 ? is.length : at)].find((text) =>
+    text.trim(),
+  );
+  const where = line ? `, at "${oneLine(line, 60)}"` : "";
+  return role === "system"
+    ? `the system prompt changed${where}`
+    : `message ${index} (${role}) was changed or removed${where}`;
 }
 
 /** Whether `request` brings a new user message after a run in which the model thought. */
@@ -60,12 +70,19 @@ function followsThinking({ messages }: ChatRequest, held: Held): boolean {
 /** What the server should still hold of one conversation, and why it did not. */
 export class ServerCache {
   held: Held | undefined;
+  /** The head that is being kept, and the notes that stand in for its changes. */
+  steady: Steady | undefined;
   readonly template: Template = { needsUser: false, dropsThinking: false };
   /** The prompt's size at the last user message, which is where a template that drops thinking starts to differ. */
   #runStartTokens = 0;
 
   forget(): void {
     this.held = undefined;
+  }
+
+  /** The next request starts with the real head. */
+  release(): void {
+    this.steady = undefined;
   }
 
   /** What `request` finds in the cache, if all goes well. */

@@ -107,6 +107,13 @@ export const TUNING = {
   /** A miss below this costs under two seconds, and is not worth a line. */
   noticeableMissTokens: 3000,
 
+  // Changes by other extensions
+
+  /** A change goes into the head at once when reading the whole prompt takes less than this. */
+  cheapRereadSeconds: 2.5,
+  /** And when the notes would take more than about a tenth of the window. */
+  noteCharsPerWindowToken: 0.4,
+
   // Requests
 
   /** A reply needs this much room to be of use. Strata, too, refuses less. */

@@ -6,7 +6,7 @@ import { withoutKeys } from "../launcher/pi-args.ts";
 import { findModel } from "../server/models.ts";
 import { printable } from "../terminal/text.ts";
 import { type Finding, failWith, ok } from "./finding.ts";
-import { checkBun, checkExtension, checkPi } from "./program-checks.ts";
+import { checkBun, checkExtension, checkPi, checkSubagents } from "./program-checks.ts";
 import { checkModel, checkServer, checkWindow } from "./server-checks.ts";
 import {
   checkFolder,
@@ -58,6 +58,7 @@ export async function examine(sources: Sources): Promise<Examination> {
   await run("config", () => checkLayers(loaded));
   await run("pi", () => checkPi(loaded));
   await run("extension", () => checkExtension(loaded));
+  await run("subagents", () => checkSubagents(loaded, sources.env));
   await run("folder", () => checkFolder(loaded));
   await run("trust", () => checkTrust(loaded));
   await run("proxy", () => checkProxy(loaded, sources.env));

@@ -7,9 +7,10 @@ import { piProgram } from "../launcher/pi.ts";
 import { Rpc } from "../launcher/rpc.ts";
 import { createSandbox } from "../launcher/sandbox.ts";
 import { oneLine } from "../terminal/text.ts";
-import { type Finding, fail, ok } from "./finding.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
 
 const PI_VERSIONS = ">=1.11.0";
+const PI_NODE = "22.19.0";
 const PATIENCE_MS = 30_000;
 const REPAIR = "Install strata-pi again, or remove pi.command to use the bundled pi.";
 
@@ -31,11 +32,22 @@ export function checkPi({ config }: Loaded): Finding {
     return fail(
       "pi",
       `pi (${which}) does not start: ${oneLine(`${stderr}`, 200)}`,
-      `pi needs Bun or Node 22.19. ${REPAIR}`,
+      `pi needs Bun or Node ${PI_NODE}. ${REPAIR}`,
     );
   return Bun.semver.satisfies(version, PI_VERSIONS)
     ? ok("pi", `pi ${version} (${which})`)
     : fail("pi", `pi ${version} (${which}) is too old; ${PI_VERSIONS} is needed.`, REPAIR);
+}
+
+/** pi-subagents runs a background child on the `node` of the PATH, whatever pi itself runs on. */
+export function checkSubagents({ piSettings }: Loaded, env: NodeJS.ProcessEnv): Finding[] {
+  if (!JSON.stringify(piSettings?.packages ?? []).includes("pi-subagents")) return [];
+  const node = Bun.which("node", { PATH: env.PATH ?? "" });
+  const version = node && `${Bun.spawnSync([node, "--version"], { timeout: PATIENCE_MS }).stdout}`.trim().slice(1);
+  if (version && Bun.semver.satisfies(version, `>=${PI_NODE}`))
+    return [ok("subagents", `Background subagents run on Node ${version}.`)];
+  const detail = `pi-subagents' background children need Node ${PI_NODE}, and the PATH has ${version ? oneLine(version, 20) : "none"}.`;
+  return [warn("subagents", detail, "Install a newer Node. Foreground children work without it.")];
 }
 
 /** In a throwaway folder and with no server, so that it changes nothing. */

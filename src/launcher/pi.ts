@@ -7,6 +7,8 @@ import { PI_ENTRY, PI_PACKAGE } from "../hosts/pi/internals.ts";
 export const SHIMS = join(import.meta.dir, "shims");
 /** Holds the `pi` that a launch puts first on the PATH, for child processes. */
 export const SHIM_PATH = join(SHIMS, "path");
+/** The command that users run. */
+export const STRATA_PI = [join(import.meta.dir, "..", "cli.ts")];
 
 /** Runs a script on this Bun in `cwd`, obeying none of that folder's files. */
 export function onBun(script: string, cwd: string): string[] {

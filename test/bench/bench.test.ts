@@ -36,7 +36,7 @@ function recording(it) {
   return lines.map((line) => JSON.stringify(line)).join("\n");
 }
 
-test("a replay takes a session through both, runs none of its calls, and shows less waiting and fewer missing facts", async () => {
+test("a replay takes a session through both, runs none of its calls, shows less waiting, and charges for what was forgotten", async () => {
   const it = world();
   it.write("recorded/one.jsonl.gz", Bun.gzipSync(recording(it)));
   const replay = async (...args) =>
@@ -47,8 +47,8 @@ test("a replay takes a session through both, runs none of its calls, and shows l
     expect(side).toMatchObject({ turns: 35, lostTurns: 0, floor: stock.floor });
   expect(strataPi.compactions).toBeGreaterThan(0);
   expect(strataPi.wait).toBeLessThan(Math.min(stock.wait, stockBest.wait));
-  expect([stock.lookUps, strataPi.lookUps]).toEqual([1, 0]);
-  expect([stock.searches, strataPi.edits]).toEqual([0, 0]);
+  expect([stock.lookUps, strataPi.lookUps]).toEqual([0, 1]);
+  expect([stock.searches, strataPi.searches]).toEqual([0, 0]);
 
   const slow = { fixedSeconds: 100, tokensPerSecond: 1e9 };
   const report = await replay(

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Catalog } from "../../src/catalog/catalog.ts";
 import { listNames } from "../../src/catalog/layout.ts";
-import { createSearch } from "../../src/catalog/search/capabilities.ts";
+import { SearchIndex } from "../../src/catalog/search/capabilities.ts";
 import { ROOT, world } from "../world.ts";
 
 const CATALOG = Object.entries({
@@ -16,7 +16,7 @@ const CATALOG = Object.entries({
   d: "Résume un fichier vidéo",
   e: "画像を生成します",
 }).map(([name, description]) => ({ id: name, kind: "tool", name, description }));
-const search = createSearch(CATALOG);
+const search = (query, entries = CATALOG) => new SearchIndex(entries).search(query);
 
 test.each([
   ["creating pull requests", "createPullRequest"],
@@ -36,7 +36,7 @@ test("in any catalog, an entry's exact name puts it first", () => {
     fc.record({ name: fc.stringMatching(/^[a-z_-]{1,12}$/), description: fc.string({ unit: "grapheme" }) }),
     { minLength: 1, selector: ({ name }) => name },
   );
-  fc.assert(fc.property(entries, (all) => void expect(createSearch(all)(all[0].name)[0].capability).toBe(all[0])));
+  fc.assert(fc.property(entries, (all) => void expect(search(all[0].name, all)[0].capability).toBe(all[0])));
 });
 
 test("the list of hidden names is grouped, and stays short for thousands", () => {

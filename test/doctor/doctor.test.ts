@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
-import { readdirSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { deadAddress, VARIANTS, world } from "../world.ts";
+import { deadAddress, ROOT, VARIANTS, world } from "../world.ts";
 
 test("a healthy set-up exits 0, shows where values came from, prints no key and changes nothing", async () => {
   const it = world({ apiKey: "sk-hush", fork: true, variants: VARIANTS, parking: false });
@@ -63,4 +63,21 @@ test("a window with no room for the project's instructions, and a pi that does n
     "extension",
     "window",
   ]);
+});
+
+test("with pi-subagents, a Node that is too old for background children is named", async () => {
+  const it = world();
+  it.write("settings.json", { packages: ["npm:pi-subagents"] });
+  const findingWith = async (version) => {
+    chmodSync(it.write("bin/node", `#!/bin/sh\necho ${version}`), 0o755);
+    const { stdout } = await it.exec([process.execPath, join(ROOT, "src/cli.ts"), "doctor", "--json"], {
+      PATH: join(it.agent, "bin"),
+    });
+    return JSON.parse(stdout).findings.find(({ check }) => check === "subagents");
+  };
+  expect(await findingWith("v20.19.0")).toMatchObject({
+    status: "warn",
+    detail: expect.stringContaining("has 20.19.0"),
+  });
+  expect(await findingWith("v22.19.0")).toMatchObject({ status: "ok" });
 });

@@ -72,7 +72,7 @@ test("invoke_tool reads what a small model meant, or shows the right call", asyn
     expect.stringContaining("The nearest name is github__create_issue"),
     expect.stringContaining('get_skill_content {"skillId":"release-notes"}'),
     expect.stringContaining('invoke_tool {"toolId":"weather"'),
-    expect.stringContaining('{"query": "what you need"}'),
+    expect.stringContaining("needs a query"),
   ]);
 });
 

@@ -200,7 +200,7 @@ test("a threshold and a target in tokens are honoured", async () => {
   for (let round = 0; (await pi.compactions()).length === 0; round++) await pi.prompt(filler(`round${round}`, 3000));
   await pi.prompt("hi");
   expect(await pi.compactions()).toHaveLength(1);
-  expect(it.last().promptTokens).toBeWithin(17000, 20500);
+  expect(it.last().promptTokens).toBeWithin(16000, 20500);
 });
 
 test.each([

@@ -1,4 +1,5 @@
 import { isTree } from "../../config/tree.ts";
+import { INVOKE } from "../invoked.ts";
 import { type Block, callsOf, type Item } from "../messages.ts";
 
 /** A tool call with its result, or a command that the user ran. */
@@ -15,7 +16,7 @@ const READS_FILE = /^(?:.*__)?(?:read|view|read_(?:text_)?file)$/i;
 const LINE_RANGE = /:\d[\d,+-]*$/;
 
 function actionOf({ name = "", arguments: args = {} }: Block, call: Item): Action {
-  const isGateway = name === "invoke_tool" && typeof args.toolId === "string";
+  const isGateway = name === INVOKE && typeof args.toolId === "string";
   return isGateway
     ? { tool: String(args.toolId), args: isTree(args.args) ? args.args : {}, call }
     : { tool: name, args, call };

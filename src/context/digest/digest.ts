@@ -126,7 +126,7 @@ class Briefing {
     }
     // The model may need a credential that the request itself holds.
     return isRunOver
-      ? this.#add("The last request", lines)
+      ? this.#add("The request that you had just answered", lines)
       : this.#add("The request that you are working on", lines, (text) => text);
   }
 

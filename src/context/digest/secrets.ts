@@ -62,7 +62,7 @@ export function redactorFor(actions: Action[]): (text: string) => string {
       (rest, form) =>
         rest.replace(form, (match, value) =>
           typeof value === "string"
-            ? match.replace(value, () => (value.startsWith("[credential") ? value : REDACTED))
+            ? match.replace(value, () => (/^\[credential|\.\.\.$|^<.*>$/.test(value) ? value : REDACTED))
             : REDACTED,
         ),
       known.reduce((rest, value) => rest.replaceAll(value, REDACTED), text),

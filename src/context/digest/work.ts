@@ -13,6 +13,7 @@ const LOOKS = /^(?:cd \S+ *&& *)?(?:ls|cat|nl|grep|rg|find|sed -n|head|tail|wc|p
 const MOST_LOOKS = 3;
 /** A failure this many calls ago, and never tried again, has been dropped by the model. */
 const OPEN_ERROR_CALLS = 15;
+const OPEN_EDIT_CALLS = 5;
 
 export function filesOf(actions: Action[], cwd = "."): { changed: string[]; read: string[] } {
   const files = actions
@@ -124,6 +125,8 @@ export function* commandLines(work: Work): Generator<string> {
 export function* errorLines(work: Work): Generator<string> {
   const from = Math.max(0, work.actions.findLastIndex(work.isGone) + 1 - OPEN_ERROR_CALLS);
   for (const action of latest({ ...work, actions: work.actions.slice(from) })) {
+    // A failed edit is put right or given up at once, by whatever means.
+    if (fileOf(action) && !work.actions.slice(-OPEN_EDIT_CALLS).some(({ call }) => call === action.call)) continue;
     if (action.result && hasFailed(action) && !LOOKS.test(commandOf(action) ?? ""))
       yield `- ${shownCall(action, 160).text} →${outputText(action, 280, work.redact)}${work.pen.pointer(action.result.id)}`;
   }

@@ -8,6 +8,7 @@ import type { Runtime } from "../runtime.ts";
 import { type SlashCommand, slashCommand } from "./slash-command.ts";
 
 export const COMMAND_NAMES = ["catalog", "ratel"];
+export const COMMAND_ABOUT = "The tool and skill catalog: status and search";
 
 export interface CatalogHost<C> {
   /** Brings the catalog up to date, and says what the next request leaves out and what the gateway adds to it. */
@@ -24,7 +25,7 @@ export function catalogCommand<C extends Notifier>(
   host: CatalogHost<C>,
 ): SlashCommand<C> {
   const { catalog: config } = runtime.config;
-  return slashCommand<C>(name, "The tool and skill catalog: status and search", {
+  return slashCommand<C>(name, COMMAND_ABOUT, {
     status: {
       about: "What is hidden, and the tokens that saves",
       run(_, ctx) {
@@ -34,6 +35,7 @@ export function catalogCommand<C extends Notifier>(
         const hiddenTokens = tokensOf(layout);
         return [
           `Catalog: ${layout.hidden.length} tools and ${layout.pruned.length} of ${catalog.skills.length} skills hidden; ${declared} tools declared.`,
+          `Searchable: ${catalog.tools.length} tools and ${catalog.skills.length} skills.`,
           hiddenTokens > 0
             ? `Saved on every request: about ${count(hiddenTokens - gatewayTokens)} tokens (${count(hiddenTokens)} hidden, less ${count(gatewayTokens)} for the gateway).`
             : "Nothing is hidden: there is too little for that to save time.",

@@ -5,6 +5,7 @@ import { toRelaceBlock } from "../../config/relace-block.ts";
 import { saveJson } from "../../config/save.ts";
 import { crowdingNotice, windowProblem } from "../../context/budget.ts";
 import { type Entry, RESET_ENTRY } from "../../context/history.ts";
+import { RECALL_TOOL, SPARE_RECALL_TOOL } from "../../context/recall.ts";
 import { recallTool } from "../../context/recall-tool.ts";
 import { estimateTokens } from "../../context/tokens.ts";
 import { COMMAND_NAMES, type CommandHost, compactionCommand } from "../commands/compaction.ts";
@@ -47,7 +48,22 @@ function commandHost(session: PiSession): CommandHost<ExtensionCommandContext> {
 
 export function registerCompaction(session: PiSession): void {
   const { pi, runtime } = session;
-  pi.registerTool(recallTool((ctx: ExtensionContext) => session.current(ctx)));
+  // Late, when the other extensions' tools are known: pi refuses to start if two have one name.
+  pi.on("resources_discover", (_event, ctx) => {
+    const taken = new Set(pi.getAllTools().map(({ name }) => name));
+    session.recallName = [RECALL_TOOL, SPARE_RECALL_TOOL].find((name) => !taken.has(name));
+    if (session.recallName)
+      pi.registerTool({
+        ...recallTool(
+          (later: ExtensionContext) => session.current(later),
+          session.recallName,
+          () => session.prompt.shaper?.isOn ?? false,
+        ),
+        prepareLoadout: ({ declared }) => session.noteTools(declared),
+      });
+    session.checkRecall();
+    checkWindow(session, ctx);
+  });
   new CompactionTriggers(session).register();
   pi.on("session_before_tree", ({ preparation: { userWantsSummary, entriesToSummarize, customInstructions } }, ctx) => {
     const { enabled, route } = runtime.config.compaction;
@@ -61,7 +77,6 @@ export function registerCompaction(session: PiSession): void {
   });
   pi.on("model_select", (_event, ctx) => checkWindow(session, ctx));
   pi.on("session_start", (_event, ctx) => {
-    checkWindow(session, ctx);
     supplyUnknownUsage(
       AgentSession.prototype,
       ctx.sessionManager,

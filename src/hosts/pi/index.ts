@@ -7,9 +7,11 @@ import { registerCompaction } from "./compaction.ts";
 import { ProgressLine } from "./progress.ts";
 import { registerProvider } from "./provider/index.ts";
 import { PiSession } from "./session.ts";
+import { registerSteadiness } from "./steadiness.ts";
+import { passToSubagents } from "./subagents.ts";
 import { WarmUps } from "./warm-ups.ts";
 
-export function register(pi: ExtensionAPI, startup: Startup): void {
+export function register(pi: ExtensionAPI, startup: Startup, extensionFile: string): void {
   const session = new PiSession(pi, startup);
   pi.on("session_start", (_event, ctx) => {
     for (const notice of startup.notices.splice(0)) notify(ctx, notice, "warning");
@@ -18,6 +20,8 @@ export function register(pi: ExtensionAPI, startup: Startup): void {
   registerCatalog(session);
   registerCompaction(session);
   registerCacheNotices(session);
+  registerSteadiness(session);
+  passToSubagents(session, extensionFile);
   new ProgressLine(session).register();
   if (session.runtime.config.strata.warm) new WarmUps(session).register();
 }

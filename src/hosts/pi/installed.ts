@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { type ExtensionAPI, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Loaded } from "../../config/load.ts";
 import { LAUNCHED, PROVIDER, STARTUP_VARIABLE } from "../runtime.ts";
@@ -20,5 +21,5 @@ export default async function installed(pi: ExtensionAPI): Promise<void> {
     const writing = applyWrites(startup.agentDir, wantedBy(startup.settings, startup.server));
     startup.notices.push(...(await writing.catch((error: Error) => [error.message])));
   }
-  register(pi, startup);
+  register(pi, startup, fileURLToPath(import.meta.url));
 }

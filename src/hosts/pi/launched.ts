@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { LAUNCHED, PARENT_VARIABLE, type Parent, STARTUP_VARIABLE, type Startup } from "../runtime.ts";
 import { readStartup } from "../startup.ts";
@@ -25,5 +26,5 @@ export default async function launched(pi: ExtensionAPI): Promise<void> {
   shared[LAUNCHED] = startup;
   if (startup.child) process.argv[1] = startup.child.script;
   if (startup.child?.runtime) process.execPath = startup.child.runtime;
-  register(pi, startup);
+  register(pi, startup, fileURLToPath(import.meta.url));
 }

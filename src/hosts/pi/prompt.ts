@@ -2,16 +2,15 @@ import { type Context, getCurrentSystemMessage, getCurrentSystemPrompt, getCurre
 import { type ContextEvent, convertToLlm, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Message } from "../../context/messages.ts";
 import { estimatePrefix } from "../../context/meter.ts";
-import { PROVIDER } from "../runtime.ts";
 import { PI_SECTIONS } from "./internals.ts";
 import { correctionFrom, corrections, type Prefix, prefixMemory } from "./prefix-memory.ts";
-import { appendSectionUpdates } from "./sections.ts";
 import type { PiSession } from "./session.ts";
 
 export type Messages = ContextEvent["messages"];
 
 /** How the catalog changes the prompt's prefix through pi. */
 export interface PrefixShaper {
+  readonly isOn: boolean;
   /** Brings pi's own idea of the prompt up to date. Called between runs. */
   refresh(ctx: ExtensionContext): void;
   shape(prefix: Prefix): Prefix;
@@ -54,11 +53,10 @@ export class NextPrompt {
   }
 
   #project(messages: Messages, ctx: ExtensionContext): Messages {
-    const projected = this.#session
+    return this.#session
       .current(ctx)
       .projection()
       .applyTo(messages as Message[]) as Messages;
-    return ctx.model?.provider === PROVIDER ? appendSectionUpdates(projected) : projected;
   }
 
   #messages(ctx: ExtensionContext): Context["messages"] {

@@ -41,7 +41,10 @@ export class PiSession {
   readonly prompt: NextPrompt;
   /** From the session's start to its end. pi throws when a context is used after that. */
   ctx: ExtensionContext | undefined;
+  /** The name that our `recall` was registered under. */
+  recallName: string | undefined;
   #branch: Entry[] = [];
+  #toolNames = "";
 
   constructor(pi: ExtensionAPI, startup: Startup) {
     this.pi = pi;
@@ -66,6 +69,18 @@ export class PiSession {
     if (!entry) this.#branch = [];
     for (const next of added.reverse()) this.#branch.push(next);
     return this.#branch;
+  }
+
+  /** pi has no event for a change of tools, but it asks each active tool about every new list. */
+  noteTools(active: readonly { name: string }[]): undefined {
+    const names = active.map(({ name }) => name).join();
+    if (names !== this.#toolNames) this.events.emit("retooled");
+    this.#toolNames = names;
+  }
+
+  /** Pointers name the tool only if the model has it. They are part of the prompt, so this is asked only as that is rebuilt. */
+  checkRecall(): void {
+    this.conversation.recallTool = this.pi.getActiveTools().find((name) => name === this.recallName);
   }
 
   /** The conversation, caught up with the session. */

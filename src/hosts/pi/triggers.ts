@@ -76,6 +76,7 @@ export class CompactionTriggers {
     const refused =
       trigger === "overflow" ? parseOverflow(this.#lastReply(ctx)?.message?.errorMessage ?? "") : undefined;
     const conversation = session.current(ctx);
+    session.checkRecall();
     if (refused) conversation.noteCount(refused.promptTokens);
     return conversation.compact(
       trigger,

@@ -1,3 +1,4 @@
+import { getCurrentTools } from "@earendil-works/pi-ai";
 import { firstChange } from "../../context/server-cache.ts";
 import { TUNING } from "../../context/tuning.ts";
 import type { Usage } from "../../server/wire.ts";
@@ -16,8 +17,8 @@ export class WarmUps {
   #misses = 0;
   /** One was asked for while a run went on. */
   #isDue = false;
-  /** Of the last warm-up, until a real turn follows it. */
-  #warmedTools: string | undefined;
+  /** pi's tools at the last request. */
+  #sentTools: string | undefined;
 
   constructor(session: PiSession) {
     this.#session = session;
@@ -26,11 +27,11 @@ export class WarmUps {
   register(): void {
     const { pi, events, conversation, server } = this.#session;
     const schedule = (): void => this.#schedule();
-    pi.on("session_start", schedule);
+    pi.on("resources_discover", schedule);
     pi.on("session_tree", schedule);
     pi.on("model_select", schedule);
     events.on("ready", schedule).on("compacted", schedule);
-    // An MCP server often connects just after the start.
+    // An MCP server connects, or a mode is switched. What a note cannot cover is then read ahead.
     events.on("retooled", () => void setTimeout(() => this.#followTools(), TUNING.warmUpDelayMs).unref());
     pi.on("agent_settled", () => void ((this.#isDue || conversation.cache.mayRewriteRun(server.can)) && schedule()));
     pi.on("session_shutdown", () => this.#cancel());
@@ -64,7 +65,7 @@ export class WarmUps {
 
   #followTools(): void {
     const { ctx, prompt } = this.#session;
-    if (this.#warmedTools && ctx?.isIdle() && fingerprint(prompt.next(ctx).tools ?? []) !== this.#warmedTools)
+    if (this.#sentTools && ctx?.isIdle() && fingerprint(prompt.next(ctx).tools ?? []) !== this.#sentTools)
       this.#schedule();
   }
 
@@ -73,7 +74,7 @@ export class WarmUps {
     if (!ctx?.isIdle() || ctx.model?.provider !== PROVIDER || this.#misses >= TUNING.missesToStop) return;
     this.#isDue = false;
     const context = prompt.next(ctx);
-    this.#warmedTools = fingerprint(context.tools ?? []);
+    this.#sentTools = fingerprint(context.tools ?? []);
     this.#inFlight = { stop: new AbortController() };
     const level = pi.getThinkingLevel();
     const options = {
@@ -90,7 +91,7 @@ export class WarmUps {
     if (exchange.kind === "warm" && this.#inFlight) this.#inFlight.exchange = exchange;
     if (exchange.kind !== "main") return;
     this.#isDue = false;
-    this.#warmedTools = undefined;
+    this.#sentTools = fingerprint(getCurrentTools(exchange.context.messages));
     // A warm-up that the turn extends is doing the turn's own reading, and stopping it would only add a restart.
     const warming = this.#inFlight?.exchange;
     if (!warming || firstChange(warming.request, exchange.request, this.#session.server.can)) this.#cancel();

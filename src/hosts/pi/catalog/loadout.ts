@@ -7,7 +7,7 @@ import type {
 import { promotedOn } from "../../../catalog/activation.ts";
 import { HidingState } from "../../../catalog/arrangement.ts";
 import { Catalog } from "../../../catalog/catalog.ts";
-import { isSecondary, SEARCH } from "../../../catalog/layout.ts";
+import { GATEWAY, isSecondary, SEARCH, type ToolInfo } from "../../../catalog/layout.ts";
 import { estimateTools } from "../../../context/meter.ts";
 import { skillsIn, withoutSkills } from "../internals.ts";
 import type { Prefix } from "../prefix-memory.ts";
@@ -19,10 +19,16 @@ export class Loadout implements PrefixShaper {
   readonly catalog = new Catalog();
   readonly state = new HidingState();
   readonly #session: PiSession;
-  #activeNames = "";
+  /** The tools that pi lets the model call, declared or not. */
+  active: ToolInfo[] = [];
+  mayGrow = false;
 
   constructor(session: PiSession) {
     this.#session = session;
+  }
+
+  get isOn(): boolean {
+    return this.state.current?.isOn ?? false;
   }
 
   #promoted(ctx: ExtensionContext, afterCompaction: boolean): Set<string> {
@@ -38,18 +44,29 @@ export class Loadout implements PrefixShaper {
   }
 
   /** pi calls this before every turn, and whenever its tools change. */
-  prepare({ declared, callable }: ToolLoadout): ToolLoadoutChanges {
-    const { ctx, runtime, events } = this.#session;
+  prepare({ declared, callable, getPromptGuidelines, getNamespace, getExposure }: ToolLoadout): ToolLoadoutChanges {
+    const { ctx, runtime } = this.#session;
     const { catalog, state } = this;
     const active = new Set(declared.map(({ name }) => name));
-    const activeNames = [...active].join();
-    if (activeNames !== this.#activeNames) events.emit("retooled");
-    this.#activeNames = activeNames;
-    catalog.tools = callable.filter((tool) => isSecondary(tool, runtime.config.catalog));
+    this.#session.noteTools(declared);
+    // An inactive tool is for the model only if it comes from a server, or if scripts are offered it.
+    const isOffered = (name: string): boolean =>
+      active.has(name) || Boolean(getNamespace(name)) || (getExposure(name) === "codemode" && active.has("codemode"));
+    catalog.tools = callable
+      .filter((tool) => isOffered(tool.name) && isSecondary(tool, runtime.config.catalog))
+      .map(({ name, description, parameters }) => ({
+        name,
+        description,
+        parameters,
+        guidelines: getPromptGuidelines(name),
+      }));
+    const searchable = new Set(catalog.tools.map(({ name }) => name));
+    catalog.pinned = declared.filter(({ name }) => !searchable.has(name) && !GATEWAY.includes(name));
+    this.active = [...declared];
     if (ctx) state.promoted ??= this.#promoted(ctx, false);
     const reachable = catalog.tools.filter(({ name }) => active.has(name));
     const { undeclared, description } = state.arrange(
-      { active, reachable, skills: catalog.skills },
+      { active, reachable, skills: catalog.skills, mayGrow: this.mayGrow },
       runtime.config.catalog,
     );
     return { hiddenDeclarations: undeclared, descriptions: { [SEARCH]: description } };
@@ -87,6 +104,8 @@ export class Loadout implements PrefixShaper {
     // An earlier extension may have taken skills away for this run.
     const offered = options.skills.filter((skill) => !skill.disableModelInvocation);
     if (offered.length !== this.catalog.skills.length) this.#rearrange(systemPrompt);
-    if (this.state.current?.pruned.length) options.skills = [];
+    if (!this.state.current?.pruned.length) return;
+    options.skills = [];
+    if (options.forceSystemPrompt) options.forceSystemPrompt = withoutSkills(options.forceSystemPrompt);
   }
 }

@@ -9,7 +9,14 @@ import {
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import { levelOf } from "../../../config/thinking.ts";
-import { capFor, fitCap, maxTokensFor, type RequestKind, withStrataFields } from "../../../context/request.ts";
+import {
+  capFor,
+  extendsConversation,
+  fitCap,
+  maxTokensFor,
+  type RequestKind,
+  withStrataFields,
+} from "../../../context/request.ts";
 import { asWarmUp } from "../../../context/server-cache.ts";
 import { messageOf } from "../../../failure.ts";
 import { inDialect } from "../../../server/dialect.ts";
@@ -92,7 +99,9 @@ class ChatCall {
     if (metadata?.strataKind) return metadata.strataKind as RequestKind;
     if (isSummaryRequest(payload)) return "summary";
     // Only the agent loop brings both the session's id and pi's hook for `before_provider_request`.
-    return onPayload && sessionId === this.#session.server.fields.id ? "main" : "side";
+    if (onPayload && sessionId === this.#session.server.fields.id) return "main";
+    // A request with tools invites a call, and so another request that continues it.
+    return payload.tools?.length || (onPayload && sessionId) ? "child" : "side";
   }
 
   async #prepare(payload: ChatRequest): Promise<ChatRequest> {
@@ -107,12 +116,14 @@ class ChatCall {
     const window = server.model(this.#model.id)?.window ?? this.#model.contextWindow;
     const wanted = Math.min(options.maxTokens ?? Infinity, maxTokensFor(config, window));
     const level = levelOf(options.reasoning ?? options.reasoningEffort);
-    const ours = withStrataFields({ ...payload, max_completion_tokens: wanted }, kind, level, config, server.fields);
-    const held = conversation.cache.covering(ours, server.can);
-    const promptTokens = conversation.meter.ofRequest(ours, held);
-    ours.max_completion_tokens = capFor(wanted, promptTokens, window);
+    const fields = kind === "child" ? { ...server.fields, id: options.sessionId, drop: false } : server.fields;
+    const ours = withStrataFields({ ...payload, max_completion_tokens: wanted }, kind, level, config, fields);
+    const asked = ((await options.onPayload?.(ours, this.#model)) ?? ours) as ChatRequest;
+    const request = extendsConversation(kind) ? conversation.steadied(asked, kind, window, server.speeds) : asked;
+    const held = conversation.cache.covering(request, server.can);
+    const promptTokens = conversation.meter.ofRequest(request, held);
+    request.max_completion_tokens &&= capFor(request.max_completion_tokens, promptTokens, window);
 
-    const request = ((await options.onPayload?.(ours, this.#model)) ?? ours) as ChatRequest;
     const freshTokens = Math.max(1, promptTokens - (held?.totalTokens ?? 0));
     this.#exchange = { kind, request, context: this.#context, promptTokens, freshTokens };
     events.emit("sent", this.#exchange);
