@@ -87,6 +87,7 @@ const compaction = section({
   route: key("What writes the summary", oneOf(ROUTES), "local"),
   threshold: key("Compact above this size when a run ends", SizeSchema, "66%"),
   target: key("The prompt's size after a compaction", SizeSchema, "33%"),
+  limitOutput: key("Shorten long tool output for the model, as it arrives", flag, true),
   idle: key(
     "Compaction after a pause",
     section({

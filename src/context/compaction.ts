@@ -1,11 +1,12 @@
 import { Failure, messageOf } from "../failure.ts";
 import { oneLine } from "../terminal/text.ts";
 import { actionsIn } from "./digest/actions.ts";
-import { type Digest, type DigestInput, digest, USER_TITLE, userWordsSection } from "./digest/digest.ts";
+import { type Digest, type DigestInput, digest, pinnedSection, USER_TITLE, userWordsSection } from "./digest/digest.ts";
 import type { Workspace } from "./digest/file-views.ts";
 import { filesOf } from "./digest/work.ts";
 import type { History } from "./history.ts";
-import type { Item } from "./messages.ts";
+import { type Item, sum } from "./messages.ts";
+import { pinnedText } from "./pins.ts";
 import { type Constraints, type CutPlan, planCut } from "./plan.ts";
 import { type Compaction, Projection } from "./projection.ts";
 import { passagesOn } from "./recall.ts";
@@ -15,7 +16,7 @@ import { hasGain } from "./triggers.ts";
 import { TUNING } from "./tuning.ts";
 
 /** No entry has this id, so the host keeps none. */
-const KEEPS_NOTHING = "none";
+export const KEEPS_NOTHING = "none";
 /** Less spare room than this is not worth a second draft. */
 const SPARE_TOKENS = 200;
 const LISTED_FILES = 200;
@@ -37,7 +38,12 @@ function draftOf(job: CompactionJob, summaryNeeds?: number): Draft {
   const { history, instructions, meter, recallTool, workspace } = job;
   const projection = new Projection(history, recallTool);
   const live = projection.items.map((item) => ({ id: item.id, message: projection.show(item) }));
-  const plan = planCut(live, job, summaryNeeds);
+  const pinnedTokens = sum(history.pins.map((pin) => meter.ofText(pinnedText(pin, history.items, workspace) ?? "")));
+  const plan = planCut(
+    live,
+    { ...job, pinnedTokens: Math.min(pinnedTokens, job.budget.window * TUNING.pinShare) },
+    summaryNeeds,
+  );
   const kept = live.slice(plan.keepFrom).map(({ id, message }) => {
     const chars = plan.shortened[id];
     // A message that an earlier compaction cut stays as short.
@@ -52,7 +58,7 @@ function draftOf(job: CompactionJob, summaryNeeds?: number): Draft {
       ]
     : [];
   const input: DigestInput = {
-    ...{ items: history.items, kept, focus, recallTool, workspace },
+    ...{ items: history.items, kept, focus, recallTool, workspace, pins: history.pins },
     window: job.budget.window,
     tokens: plan.summaryTokens,
     limit: plan.summaryLimit,
@@ -71,7 +77,7 @@ function draftOf(job: CompactionJob, summaryNeeds?: number): Draft {
 async function summaryByRoute(job: CompactionJob, { plan, input }: Draft): Promise<Summary> {
   const { history, meter, instructions, signal } = job;
   const { focus = [] } = input;
-  const userWords = userWordsSection({ ...input, limit: plan.summaryTokens * 0.6 });
+  const userWords = userWordsSection({ ...input, limit: plan.summaryTokens * 0.6 }) + pinnedSection(input);
   const request = {
     earlier: history.summary.split(`\n\n## ${USER_TITLE}`)[0] ?? "",
     leaving: history.live.slice(0, plan.keepFrom),

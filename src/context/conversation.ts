@@ -3,11 +3,13 @@ import { readSeconds, type Speeds } from "../server/speed.ts";
 import type { ChatRequest } from "../server/wire.ts";
 import { type Budget, budgetFor } from "./budget.ts";
 import { type CompactionJob, compact } from "./compaction.ts";
+import { actionsIn } from "./digest/actions.ts";
 import { digest } from "./digest/digest.ts";
 import type { Workspace } from "./digest/file-views.ts";
 import { type Cuts, type Entry, History } from "./history.ts";
 import { type Message, proseOf, sum } from "./messages.ts";
 import { estimateMessage, TokenMeter } from "./meter.ts";
+import { kindOf } from "./output-kinds.ts";
 import { type Compaction, Projection } from "./projection.ts";
 import { passagesOn, RECALL_TOOL } from "./recall.ts";
 import type { RequestKind } from "./request.ts";
@@ -103,6 +105,10 @@ export class Conversation {
     return { size, budget: budgetFor(settings, window, size.fixed) };
   }
 
+  fitsAfter(considered: Compaction, environment: Environment): boolean {
+    return this.measure(environment.prefixTokens, considered).tokens <= this.assess(environment).budget.limit;
+  }
+
   /** `pending` is a message that the session does not hold yet. Other extensions may still change it in place. */
   isDue(trigger: Trigger, environment: Environment, pending?: Message): boolean {
     const { size, budget } = this.assess(environment);
@@ -148,6 +154,25 @@ export class Conversation {
       isOtherBranch: true,
       recallTool: undefined,
     }).text;
+  }
+
+  /** Sizes for the long results that the model has yet to read. Once stored they never change, and nor does the prompt. */
+  outputLimits({ settings, window }: Environment): Cuts {
+    const { items, unreadFrom, limits } = this.history;
+    const { enabled, limitOutput } = settings.config.compaction;
+    if (!enabled || !limitOutput || !this.recallTool) return {};
+    const { share, least, most, slack, askedShare } = TUNING.outputLimit;
+    const room = { output: Math.min(most, Math.max(least, window * share)), asked: window * askedShare };
+    return Object.fromEntries(
+      actionsIn(items.slice(Math.max(0, unreadFrom - 1))).flatMap((action) => {
+        if (action.result?.message.role !== "toolResult" || action.result.id in limits) return [];
+        const { id, message } = action.result;
+        const text = proseOf(message);
+        if (text.length < least) return [];
+        const [tokens, allowed] = [this.meter.ofText(text), room[kindOf(action)]];
+        return tokens > allowed * slack ? [[id, Math.floor((text.length * allowed) / tokens)]] : [];
+      }),
+    );
   }
 
   /** The user stopped the reading of these results. If they crowd the window, they make way, and not the work before them. */

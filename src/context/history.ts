@@ -1,5 +1,6 @@
 import type { ChatMessage } from "../server/wire.ts";
 import type { Item, Message } from "./messages.ts";
+import type { Pin } from "./pins.ts";
 
 /** The fields of pi's and OMP's session entries that we read. */
 export interface Entry {
@@ -37,6 +38,7 @@ export interface Stored {
 /** Our own entries. These, too, are released formats. */
 export const RESET_ENTRY = "strata-pi.reset";
 export const CUT_ENTRY = "strata-pi.cut";
+export const PIN_ENTRY = "strata-pi.pins";
 
 export function messageIn(entry: Entry): Message | undefined {
   if (entry.type === "custom_message")
@@ -68,6 +70,9 @@ export class History {
   stored: Stored | undefined;
   /** Cuts made between compactions. */
   readonly cuts: Cuts = {};
+  /** The sizes that long output was given as it arrived. */
+  readonly limits: Cuts = {};
+  pins: Pin[] = [];
   /** Since the last `/compaction reset`. */
   compactions = 0;
   #entriesRead = 0;
@@ -137,8 +142,10 @@ export class History {
       this.stored &&= rest as Stored;
       this.compactions = 0;
     }
-    if (entry.customType === CUT_ENTRY) Object.assign(this.cuts, (entry.data as { cuts?: Cuts }).cuts);
-    if (/^(compaction|context_edit)$/.test(entry.type) || entry.customType === CUT_ENTRY)
-      this.countsFrom = this.items.length;
+    if (entry.customType === PIN_ENTRY) this.pins = (entry.data as { pins: Pin[] }).pins;
+    const { cuts, limits } = (entry.customType === CUT_ENTRY ? entry.data : {}) as { cuts?: Cuts; limits?: Cuts };
+    Object.assign(this.cuts, cuts);
+    Object.assign(this.limits, limits);
+    if (/^(compaction|context_edit)$/.test(entry.type) || cuts) this.countsFrom = this.items.length;
   }
 }

@@ -16,6 +16,8 @@ export interface Constraints {
   speeds?: Speeds | undefined;
   /** What will join the prompt with this compaction: a new message, and tools that get declared. */
   incomingTokens?: number;
+  /** What the user has pinned comes on top of what is worth its time. */
+  pinnedTokens?: number;
 }
 
 export interface CutPlan {
@@ -60,7 +62,7 @@ function squeeze(items: Item[], room: number, meter: TokenMeter): { tokens: numb
  * `summaryNeeds` is a summary's size once that is known; the latest messages then get the rest.
  */
 export function planCut(live: Item[], constraints: Constraints, summaryNeeds?: number): CutPlan {
-  const { budget, size, meter, incomingTokens = 0 } = constraints;
+  const { budget, size, meter, incomingTokens = 0, pinnedTokens = 0 } = constraints;
   const smallest = TUNING.smallestDigestTokens;
   const room = Math.max(2 * smallest, budget.limit * TUNING.fillShareOfLimit - size.fixed - incomingTokens);
   const aim = Math.min(aimOf(constraints), room * 0.7);
@@ -98,7 +100,8 @@ export function planCut(live: Item[], constraints: Constraints, summaryNeeds?: n
   const ceiling = budget.targetIsChosen ? aim : room * TUNING.keptShareOfRoom;
   const total = Math.min(room - unread.tokens, aim, Math.max(aim / 2, ceiling - unread.tokens));
   let tail = reply.tokens;
-  const tailRoom = summaryNeeds === undefined ? total * TUNING.tailShare : total - summaryNeeds;
+  const tailRoom =
+    summaryNeeds === undefined ? total * TUNING.tailShare : total - Math.max(0, summaryNeeds - pinnedTokens);
   while (keepFrom > 0 && !isTooLarge) {
     const start = startOfGroup(keepFrom);
     const group = squeeze(live.slice(start, keepFrom), tailRoom - tail, meter);
@@ -112,12 +115,12 @@ export function planCut(live: Item[], constraints: Constraints, summaryNeeds?: n
 
   const keptTokens = unread.tokens + tail;
   const most = budget.targetIsChosen ? total : Math.max(total, budget.window * TUNING.mostShare - size.fixed);
-  const summaryLimit = Math.max(smallest, Math.min(room - keptTokens, most - tail));
+  const summaryLimit = Math.max(smallest, Math.min(room - keptTokens, most - tail + pinnedTokens));
   return {
     keepFrom,
     shortened,
     keptTokens,
     summaryLimit,
-    summaryTokens: Math.min(summaryLimit, Math.max(smallest, total - tail)),
+    summaryTokens: Math.min(summaryLimit, Math.max(smallest, total - tail) + pinnedTokens),
   };
 }

@@ -1,6 +1,7 @@
 import type { Cuts, History, Stored } from "./history.ts";
 import { asWritten } from "./invoked.ts";
 import type { Item, Message } from "./messages.ts";
+import { limitOutput } from "./output-limit.ts";
 import { fromChat } from "./relace/format.ts";
 import { shorten } from "./shorten.ts";
 
@@ -20,12 +21,19 @@ function keyOf({ role, toolCallId, timestamp, content }: Message): string {
 
 const shortened = new WeakMap<Message, { key: string; message: Message }>();
 
-function cutTo({ id, message }: Item, chars: number, recallTool: string | undefined): Message {
-  const key = `${chars} ${recallTool}`;
+function cutTo(
+  { id, message }: Item,
+  limit: number | undefined,
+  chars: number,
+  recallTool: string | undefined,
+): Message {
+  const key = `${limit} ${chars} ${recallTool}`;
   const known = shortened.get(message);
-  const cut = known?.key === key ? known : { key, message: shorten(message, chars, id, recallTool) };
-  shortened.set(message, cut);
-  return cut.message;
+  if (known?.key === key) return known.message;
+  const limited = limit && recallTool ? limitOutput(message, limit, id, recallTool) : message;
+  const cut = chars === Infinity ? limited : shorten(limited, chars, id, recallTool);
+  shortened.set(message, { key, message: cut });
+  return cut;
 }
 
 /**
@@ -37,6 +45,7 @@ export class Projection {
   readonly #summary: string;
   readonly #stored: Stored | undefined;
   readonly #cuts: Cuts;
+  readonly #limits: Cuts;
   readonly #recallTool: string | undefined;
 
   constructor(history: History, recallTool: string | undefined, considered?: Compaction) {
@@ -47,12 +56,14 @@ export class Projection {
     this.#summary = (considered ?? history).summary;
     this.#stored = considered ? considered.details : history.stored;
     this.#cuts = history.cuts;
+    this.#limits = history.limits;
   }
 
   /** An item as requests show it. */
   show({ id, message }: Item): Message {
     const chars = Math.min(this.#cuts[id] ?? Infinity, this.#stored?.shortened[id] ?? Infinity);
-    return chars === Infinity ? message : cutTo({ id, message }, chars, this.#recallTool);
+    const limit = this.#limits[id];
+    return chars === Infinity && !limit ? message : cutTo({ id, message }, limit, chars, this.#recallTool);
   }
 
   /** What stands for the compacted part. */
@@ -64,6 +75,14 @@ export class Projection {
 
   messages(): Message[] {
     return [...this.lead(), ...this.items.map((item) => this.show(item))];
+  }
+
+  /** With each call as the model wrote it, which does not matter to the size. */
+  asSent(): Message[] {
+    return this.applyTo([
+      { role: "compactionSummary", summary: this.#summary },
+      ...this.items.map(({ message }) => message),
+    ]);
   }
 
   /** The same for the host's own list of messages, in which other extensions may have had a hand. */

@@ -35,7 +35,7 @@ function callOf(action: Action): string {
 }
 
 /** Who said it, and for a result the file or the command. */
-function speakerOf({ message: { role, toolName } }: Item, action: Action | undefined): string {
+export function speakerOf({ message: { role, toolName } }: Item, action: Action | undefined): string {
   if (role === "bashExecution") return "shell output";
   if (role !== "toolResult") return role;
   const call = action ? callOf(action) : "";

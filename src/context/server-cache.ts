@@ -70,6 +70,8 @@ function followsThinking({ messages }: ChatRequest, held: Held): boolean {
 /** What the server should still hold of one conversation, and why it did not. */
 export class ServerCache {
   held: Held | undefined;
+  /** Of all turns and warm-ups. */
+  readonly totals = { sent: 0, cached: 0, readSeconds: 0 };
   /** The head that is being kept, and the notes that stand in for its changes. */
   steady: Steady | undefined;
   readonly template: Template = { needsUser: false, dropsThinking: false };
@@ -112,6 +114,8 @@ export class ServerCache {
   record(request: ChatRequest, usage: Usage, can: Abilities): Miss | undefined {
     const { held } = this;
     const cached = usage.prompt_tokens_details?.cached_tokens ?? Infinity;
+    this.totals.sent += usage.prompt_tokens;
+    this.totals.cached += usage.prompt_tokens_details?.cached_tokens ?? 0;
     const tokens = Math.min(held?.promptTokens ?? 0, usage.prompt_tokens) - cached;
     const hasShrunk = held && usage.prompt_tokens < held.totalTokens - SLACK_TOKENS;
     const cause = held && (tokens > SLACK_TOKENS || hasShrunk) && this.#causeOf(request, usage, held, can);

@@ -5,6 +5,8 @@ import { TUNING } from "./tuning.ts";
 export type Trigger =
   /** A turn has ended, and the run goes on. */
   | "midRun"
+  /** A tool is slow, and the server idle. */
+  | "slowTool"
   | "runEnd"
   /** A message is about to start a run. */
   | "input"
@@ -31,6 +33,7 @@ export function isWaitedFor(trigger: Trigger): boolean {
 export function isDue(trigger: Trigger, tokens: number, { limit, threshold, target }: Budget): boolean {
   const above: Record<Trigger, number> = {
     midRun: limit,
+    slowTool: limit * TUNING.slowToolShareOfLimit,
     runEnd: threshold,
     input: limit,
     idle: target,

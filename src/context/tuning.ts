@@ -16,8 +16,18 @@ export const TUNING = {
   /** A prompt is held back only if it is too large even when the estimate is this much too high. */
   estimateMargin: 0.1,
 
+  /**
+   * Long output gets `share` of the window, between `least` and `most` tokens. Source and diffs get `askedShare`. A result
+   * within `slack` times that stays whole: one look-up would cost more than the cut saves.
+   */
+  outputLimit: { share: 0.04, least: 1300, most: 3000, slack: 1.3, askedShare: 0.3 },
+
   // When to compact
 
+  /** A tool that has run this long will probably run much longer. Most calls end within a second. */
+  slowToolMs: 2000,
+  /** A compaction is made while such a tool runs from this share of the limit on. Earlier, it would forget more often. */
+  slowToolShareOfLimit: 0.78,
   /** With less than this for the conversation, a compaction has no room for a digest beside one tool result. */
   smallestConversationTokens: 1500,
   /** Beside a large system prompt, the default threshold is this share of the room that is left. */
@@ -91,6 +101,8 @@ export const TUNING = {
     indexedItems: 1000,
     mostFiles: 30,
   },
+  /** All pins together. */
+  pinShare: 0.2,
   /** The most that the summary of a branch takes, which the user has chosen to leave. */
   branchSummaryShare: 0.08,
   /** A file belongs to the working set for this many calls after it was last touched. */

@@ -36,6 +36,8 @@ export interface Server {
   switches?: { count: number; lastSeconds: number };
   /** How long it has had no request; 0 while it serves one. Undefined when it does not say. */
   idleSeconds?: number | undefined;
+  /** It is serving a request now. */
+  isBusy?: boolean;
   freeRamGib?: number | undefined;
   /** Measured on its last request, where it reports that. */
   speeds?: Speeds | undefined;
@@ -76,6 +78,7 @@ function fromStatus(status: Status, metrics: Metrics | undefined): Omit<Server, 
       switches: { count: Number(models.switches ?? 0), lastSeconds: Number(models.last_switch_s ?? 0) },
     }),
     idleSeconds: activity?.in_flight ? 0 : idle,
+    isBusy: Boolean(activity?.in_flight),
     freeRamGib: machine?.ram ? machine.ram.total_gib - machine.ram.used_gib : undefined,
     speeds: timings ? new SpeedGauge().add(timings).measured : undefined,
   };

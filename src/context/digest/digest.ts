@@ -1,5 +1,6 @@
 import { oneLine } from "../../terminal/text.ts";
 import { clip, fullTextOf, type Item, isShareable, proseOf } from "../messages.ts";
+import { type Pin, pinLines } from "../pins.ts";
 import { TUNING } from "../tuning.ts";
 import { type Action, actionsIn } from "./actions.ts";
 import { fileViews, type Workspace } from "./file-views.ts";
@@ -29,6 +30,7 @@ export interface DigestInput {
   workspace?: Workspace | undefined;
   /** Passages on a subject that the user asked to keep. */
   focus?: string[];
+  pins?: Pin[];
   /** The files may have changed since, on the branch that the user goes to. */
   isOtherBranch?: boolean;
   /** Room that is left over goes to the latest tool output. */
@@ -142,6 +144,13 @@ class Briefing {
     return this.#add(USER_TITLE, userWords(gone, questions, elsewhere, this.#share(SHARE.userWords) - 12, this.#pen));
   }
 
+  pinned(): string {
+    const { pins = [], workspace, window } = this.#input;
+    const room = Math.min(this.#left, window * TUNING.pinShare + 100) * 0.97;
+    const lines = pinLines(pins, this.#items, this.#isGone, workspace, room, this.#pen);
+    return this.#add("Pinned by the user", lines, (text) => text);
+  }
+
   #thread(): { answer: string; remarks: string; lists: string } {
     const { isRunOver } = this.#input;
     const { answerBefore, remarks } = this.#run;
@@ -243,6 +252,7 @@ class Briefing {
 
     const opening = this.#opening();
     const request = this.#request();
+    const pinned = this.pinned();
     const said = this.userWords();
     const requested = this.#add("Kept on request", fit(focus, this.#share(SHARE.focus), pen));
     const { answer, remarks, lists } = this.#thread();
@@ -250,7 +260,7 @@ class Briefing {
     const rules = instructionsIn(this.#recent, this.#actions, this.#isGone, this.#share(SHARE.instructions), pen);
     const instructions = this.#add("Instructions in force: follow them", rules.lines);
     const earlier = this.#earlier(Math.min(this.#share(SHARE.earlierAnswers), SHARE.earlierAnswerTokens));
-    const files = this.#input.isOtherBranch ? "" : this.#files(inView, rules.paths);
+    const files = this.#input.isOtherBranch ? "" : this.#files(inView + pinned, rules.paths);
     const facts = this.#facts(work);
     const text = [
       opening,
@@ -262,6 +272,7 @@ class Briefing {
       lists,
       notes,
       requested,
+      pinned,
       instructions,
       files,
       facts,
@@ -282,6 +293,10 @@ class Briefing {
 export function digest(input: DigestInput): Digest {
   const briefing = new Briefing(input);
   return { text: briefing.write().toWellFormed(), cutsRequest: briefing.cutsRequest };
+}
+
+export function pinnedSection(input: DigestInput): string {
+  return new Briefing(input).pinned();
 }
 
 /** For routes whose summary is written by something else, and might drop a rule. */

@@ -12,10 +12,11 @@ export function registerCacheNotices(session: PiSession): void {
   const { pi, events, server, runtime } = session;
   const { cache } = session.conversation;
   pi.on("session_tree", () => cache.forget());
-  events.on("compacted", () => cache.forget());
+  for (const event of ["compacted", "cut", "readAhead"] as const) events.on(event, () => cache.forget());
 
   events.on("frame", ({ kind, request }, { usage, timings }) => {
     if (timings) server.gauge.add(timings);
+    if (timings && usage) cache.totals.readSeconds += timings.prompt_ms / 1000;
     if (!usage || (kind !== "main" && kind !== "warm")) return;
     const miss = cache.record(request, usage, server.can);
     if (!miss || !session.ctx || kind !== "main" || miss.tokens < TUNING.noticeableMissTokens) return;

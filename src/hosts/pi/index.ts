@@ -4,6 +4,7 @@ import type { Startup } from "../runtime.ts";
 import { registerCacheNotices } from "./cache-notices.ts";
 import { registerCatalog } from "./catalog/index.ts";
 import { registerCompaction } from "./compaction.ts";
+import { registerContextCommand } from "./context-command.ts";
 import { ProgressLine } from "./progress.ts";
 import { registerProvider } from "./provider/index.ts";
 import { PiSession } from "./session.ts";
@@ -19,6 +20,7 @@ export function register(pi: ExtensionAPI, startup: Startup, extensionFile: stri
   registerProvider(session, startup.modelIsDefault ?? false);
   registerCatalog(session);
   registerCompaction(session);
+  registerContextCommand(session);
   registerCacheNotices(session);
   registerSteadiness(session);
   passToSubagents(session, extensionFile);

@@ -2,6 +2,7 @@ import { type Context, getCurrentSystemMessage, getCurrentSystemPrompt, getCurre
 import { type ContextEvent, convertToLlm, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Message } from "../../context/messages.ts";
 import { estimatePrefix } from "../../context/meter.ts";
+import type { Compaction } from "../../context/projection.ts";
 import { PI_SECTIONS } from "./internals.ts";
 import { correctionFrom, corrections, type Prefix, prefixMemory } from "./prefix-memory.ts";
 import type { PiSession } from "./session.ts";
@@ -42,7 +43,10 @@ export class NextPrompt {
       forgetSize();
       this.#foreseen = this.#foresee(ctx, this.#messages(ctx));
     });
-    pi.on("context_with_system", ({ messages }, ctx) => ({ messages: this.#project(messages, ctx) }));
+    pi.on("context_with_system", ({ messages }, ctx) => {
+      session.limitOutput(ctx);
+      return { messages: this.#project(messages, ctx) };
+    });
     events.on("compacted", forgetSize).on("retooled", forgetSize);
     events.on("sent", ({ kind, context: { messages } }) => {
       if (kind !== "main") return;
@@ -96,6 +100,13 @@ export class NextPrompt {
       this.#isSizeKnown = true;
     }
     return this.lastPrefixTokens;
+  }
+
+  /** The same after a compaction that is not stored yet, inside a run. */
+  after(compaction: Compaction, ctx: ExtensionContext): Context {
+    const conversation = this.#session.current(ctx);
+    const kept = conversation.projection(compaction).asSent();
+    return { ...this.#last?.actual, messages: convertToLlm(kept as Messages) };
   }
 
   /** The next request, up to its new messages. */

@@ -2,7 +2,8 @@ import { EventEmitter } from "node:events";
 import type { Context } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Conversation, type Environment } from "../../context/conversation.ts";
-import type { Entry } from "../../context/history.ts";
+import { CUT_ENTRY, type Cuts, type Entry } from "../../context/history.ts";
+import type { Compaction } from "../../context/projection.ts";
 import type { RequestKind } from "../../context/request.ts";
 import type { ChatFrame, ChatRequest } from "../../server/wire.ts";
 import { PROVIDER, Runtime, type Startup } from "../runtime.ts";
@@ -27,6 +28,10 @@ type Events = {
   /** The server has loaded the selected model. */
   ready: [];
   compacted: [];
+  /** A compaction that will be stored when the running tools end. It leaves the head as it is, and is not `compacted`. */
+  readAhead: [Compaction];
+  /** A message that the server has read was cut. */
+  cut: [];
   /** pi's tools have changed. */
   retooled: [];
 };
@@ -69,6 +74,22 @@ export class PiSession {
     if (!entry) this.#branch = [];
     for (const next of added.reverse()) this.#branch.push(next);
     return this.#branch;
+  }
+
+  get compactsByItself(): boolean {
+    return this.runtime.config.compaction.enabled && this.pi.getSettings().compaction?.enabled !== false;
+  }
+
+  cut(cuts: Cuts): void {
+    this.pi.appendEntry(CUT_ENTRY, { version: 1, cuts });
+    this.events.emit("cut");
+  }
+
+  /** Sizes the results that have just arrived. */
+  limitOutput(ctx: ExtensionContext): void {
+    const environment = !ctx.isIdle() && this.environment(ctx);
+    const limits = environment ? this.current(ctx).outputLimits(environment) : {};
+    if (Object.keys(limits).length > 0) this.pi.appendEntry(CUT_ENTRY, { version: 1, limits });
   }
 
   /** pi has no event for a change of tools, but it asks each active tool about every new list. */

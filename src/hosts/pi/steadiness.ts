@@ -20,7 +20,7 @@ export function registerSteadiness(session: PiSession): void {
     join(folder, `${fingerprint(ctx.sessionManager.getSessionId())}.json`);
   const isStale = (file: string): boolean => Date.now() - statSync(file).mtimeMs > KEPT_MS;
 
-  events.on("compacted", () => cache.release());
+  events.on("compacted", () => cache.release()).on("readAhead", () => cache.release());
   pi.on("model_select", () => cache.release());
   pi.on("session_start", ({ reason }, ctx) => {
     try {

@@ -8,8 +8,9 @@ import type {
   SessionBeforeCompactResult,
   SessionBoundaryDraft,
 } from "@earendil-works/pi-coding-agent";
+import { KEEPS_NOTHING } from "../../context/compaction.ts";
 import type { CompactOptions } from "../../context/conversation.ts";
-import { CUT_ENTRY, type Entry } from "../../context/history.ts";
+import type { Entry } from "../../context/history.ts";
 import { IdleTimer, idlePolicy } from "../../context/idle.ts";
 import { charsOf, type Message, sum } from "../../context/messages.ts";
 import type { Compaction } from "../../context/projection.ts";
@@ -19,6 +20,7 @@ import { parseOverflow } from "../../server/errors.ts";
 import { notify } from "../notify.ts";
 import { PI_DEFAULTS } from "./internals.ts";
 import type { PiSession } from "./session.ts";
+import { watchForSlowTools } from "./slow-tools.ts";
 import { summarizersFor } from "./summaries.ts";
 
 /**
@@ -32,6 +34,8 @@ export class CompactionTriggers {
   #stopWatchingTurn: (() => void) | undefined;
   #stopWatchingRun: (() => void) | undefined;
   #recoveries = 0;
+  /** A compaction whose prompt the server is reading while a tool runs. */
+  #readAhead: Compaction | undefined;
   /** Why we have asked pi to compact between runs. */
   #requested: { trigger: Trigger; incomingTokens: number } | undefined;
 
@@ -50,17 +54,14 @@ export class CompactionTriggers {
     );
     pi.on("agent_start", () => void this.#idle.stop());
     pi.on("session_shutdown", () => void this.#idle.stop());
-  }
-
-  #isAutomatic(): boolean {
-    const { runtime, pi } = this.#session;
-    return runtime.config.compaction.enabled && pi.getSettings().compaction?.enabled !== false;
+    const { strata } = this.#session.runtime.config;
+    if (strata.warm) watchForSlowTools(this.#session, (ctx, isRunning) => void this.#onSlowTool(ctx, isRunning));
   }
 
   #isDue(trigger: Trigger, ctx: ExtensionContext, pending?: Message): boolean {
     const environment = this.#session.environment(ctx);
     return Boolean(
-      environment && this.#session.current(ctx).isDue(trigger, environment, pending) && this.#isAutomatic(),
+      environment && this.#session.current(ctx).isDue(trigger, environment, pending) && this.#session.compactsByItself,
     );
   }
 
@@ -109,7 +110,21 @@ export class CompactionTriggers {
     else if (message.stopReason === "toolUse") this.#recoveries = 0;
     const trigger = message.stopReason === "stop" ? "runEnd" : message.role === "toolResult" && "midRun";
     if (!trigger || this.#stopWatchingTurn || !this.#isDue(trigger, ctx, message)) return;
-    this.#stopWatchingTurn = pi.on("turn_end", (event, later) => {
+    this.#watchTurn();
+  }
+
+  async #onSlowTool(ctx: ExtensionContext, isRunning: () => boolean): Promise<void> {
+    // The other routes would take the server, or minutes.
+    if (this.#session.runtime.config.compaction.route !== "local" || !this.#isDue("slowTool", ctx)) return;
+    const compaction = await this.#compact("slowTool", ctx);
+    if (!compaction || !isRunning() || compaction.firstKeptEntryId === KEEPS_NOTHING) return;
+    this.#readAhead = compaction;
+    this.#watchTurn();
+    this.#session.events.emit("readAhead", compaction);
+  }
+
+  #watchTurn(): void {
+    this.#stopWatchingTurn ??= this.#session.pi.on("turn_end", (event, later) => {
       this.#stopWatchingTurn?.();
       this.#stopWatchingTurn = undefined;
       const goesOn = event.toolResults.length > 0 || event.context.pendingMessages.length > 0;
@@ -122,8 +137,16 @@ export class CompactionTriggers {
     { entries }: BoundaryState,
     ctx: ExtensionContext,
   ): Promise<BoundaryResult | undefined> {
-    if (ctx.signal?.aborted || entries.some(({ type }) => type === "compaction") || !this.#isDue(trigger, ctx))
-      return undefined;
+    const session = this.#session;
+    const ahead = this.#readAhead;
+    this.#readAhead = undefined;
+    if (entries.some(({ type }) => type === "compaction")) return undefined;
+    session.limitOutput(ctx);
+    const environment = session.environment(ctx);
+    // The server may have let go of the longer prompt, so the switch is made even if the tool was stopped.
+    if (ahead && environment && session.current(ctx).fitsAfter(ahead, environment))
+      return { entries: [...entries, { type: "compaction", ...ahead } as SessionBoundaryDraft] };
+    if (ctx.signal?.aborted || !this.#isDue(trigger, ctx)) return undefined;
     const compaction = await this.#compact(trigger, ctx);
     return compaction && this.#withCompaction(entries, compaction);
   }
@@ -192,14 +215,14 @@ export class CompactionTriggers {
   #onSettled(ctx: ExtensionContext): void {
     const session = this.#session;
     this.#recoveries = 0;
+    this.#readAhead = undefined;
     this.#stopWatchingRun?.();
     this.#stopWatchingRun = undefined;
     const environment = session.environment(ctx);
     if (!ctx.model || !environment) return;
-    const cuts = this.#isAutomatic() ? session.current(ctx).abandonedCuts(environment) : {};
+    const cuts = this.#session.compactsByItself ? session.current(ctx).abandonedCuts(environment) : {};
     if (Object.keys(cuts).length > 0) {
-      session.pi.appendEntry(CUT_ENTRY, { version: 1, cuts });
-      session.conversation.cache.forget();
+      session.cut(cuts);
       notify(
         ctx,
         "The output that you stopped was cut to its start and end, so that earlier work stays. recall has all of it.",

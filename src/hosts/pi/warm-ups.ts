@@ -1,4 +1,5 @@
-import { getCurrentTools } from "@earendil-works/pi-ai";
+import { type Context, getCurrentTools } from "@earendil-works/pi-ai";
+import type { Compaction } from "../../context/projection.ts";
 import { firstChange } from "../../context/server-cache.ts";
 import { TUNING } from "../../context/tuning.ts";
 import type { Usage } from "../../server/wire.ts";
@@ -30,7 +31,8 @@ export class WarmUps {
     pi.on("resources_discover", schedule);
     pi.on("session_tree", schedule);
     pi.on("model_select", schedule);
-    events.on("ready", schedule).on("compacted", schedule);
+    events.on("ready", schedule).on("compacted", schedule).on("cut", schedule);
+    events.on("readAhead", (compaction) => this.#readAhead(compaction));
     // An MCP server connects, or a mode is switched. What a note cannot cover is then read ahead.
     events.on("retooled", () => void setTimeout(() => this.#followTools(), TUNING.warmUpDelayMs).unref());
     pi.on("agent_settled", () => void ((this.#isDue || conversation.cache.mayRewriteRun(server.can)) && schedule()));
@@ -70,17 +72,28 @@ export class WarmUps {
   }
 
   #send(): void {
-    const { ctx, pi, prompt } = this.#session;
+    const { ctx, prompt } = this.#session;
     if (!ctx?.isIdle() || ctx.model?.provider !== PROVIDER || this.#misses >= TUNING.missesToStop) return;
     this.#isDue = false;
-    const context = prompt.next(ctx);
+    this.#post(prompt.next(ctx));
+  }
+
+  #readAhead(compaction: Compaction): void {
+    const { ctx, prompt } = this.#session;
+    this.#cancel();
+    if (ctx) this.#post(prompt.after(compaction, ctx), true);
+  }
+
+  #post(context: Context, isMidRun = false): void {
+    const { ctx, pi } = this.#session;
+    if (!ctx?.model) return;
     this.#sentTools = fingerprint(context.tools ?? []);
     this.#inFlight = { stop: new AbortController() };
     const level = pi.getThinkingLevel();
     const options = {
       maxTokens: 1,
       signal: this.#inFlight.stop.signal,
-      metadata: { strataKind: "warm" },
+      metadata: { strataKind: "warm", isMidRun },
       ...(level !== "off" && { reasoning: level }),
     };
     // A failed warm-up costs nothing, and the next real turn reports the fault.

@@ -116,7 +116,13 @@ class ChatCall {
     const window = server.model(this.#model.id)?.window ?? this.#model.contextWindow;
     const wanted = Math.min(options.maxTokens ?? Infinity, maxTokensFor(config, window));
     const level = levelOf(options.reasoning ?? options.reasoningEffort);
-    const fields = kind === "child" ? { ...server.fields, id: options.sessionId, drop: false } : server.fields;
+    const fields = { ...server.fields };
+    if (kind === "child") Object.assign(fields, { id: options.sessionId, drop: false });
+    if (options.metadata?.isMidRun) {
+      Object.assign(fields, { prefix: false, drop: false });
+      // pi makes up results for the calls that are still running.
+      payload.messages.length = payload.messages.findLastIndex(({ role }) => role !== "tool") + 1;
+    }
     const ours = withStrataFields({ ...payload, max_completion_tokens: wanted }, kind, level, config, fields);
     const asked = ((await options.onPayload?.(ours, this.#model)) ?? ours) as ChatRequest;
     const request = extendsConversation(kind) ? conversation.steadied(asked, kind, window, server.speeds) : asked;
