@@ -85,6 +85,8 @@ export const TUNING = {
     /** The working set gets this share of the room that is still worth its time, which is at least `leastWorkingSet`. */
     workingSetOfSpare: 0.8,
     leastWorkingSet: 0.06,
+    /** The names that files out of view define. */
+    outlines: 0.012,
     /** Errors, files and commands. */
     leastFacts: 0.015,
     mostFacts: 0.03,

@@ -317,3 +317,10 @@ test("a renamed branch, a check behind a pipe, a range of lines and another proj
   for (const part of ["branch main", "tsc | head → printed errors", "README.md (part)", "again if you need it"])
     expect(text).toContain(part);
 });
+
+test("a file that is out of view still says what it defines", () => {
+  const file = `export function drawChart() {}\n${log(1, 900)}\nclass Legend {\n  private async clearAxes() {}\n}`;
+  expect(digestOf([user("Go."), runs("read", { path: "ui/chart.ts" }, file)], 32768, { tokens: 400 })).toMatch(
+    /- ui\/chart\.ts: drawChart Legend clearAxes/,
+  );
+});

@@ -11,7 +11,7 @@ import { isSecretFile, redactorFor } from "./secrets.ts";
 import { isList, latestRun, listLines, type Run, remarkLines, spoken } from "./thread.ts";
 import { userWords, wholeMessage } from "./user-words.ts";
 import { branchOf, commandLines, errorLines, filesOf, outputLines, pathLines, type Work } from "./work.ts";
-import { workingSet } from "./working-set.ts";
+import { outlineLines, workingSet } from "./working-set.ts";
 
 export interface DigestInput {
   /** The whole branch, oldest first. Never an earlier digest. */
@@ -219,10 +219,12 @@ class Briefing {
     );
     const room = this.#spare(SHARE.leastWorkingSet) * SHARE.workingSetOfSpare;
     const now = Math.min(this.#actions.length, SHARE.recentCalls);
-    return this.#add(
+    const text = this.#add(
       "The current text of files that you are working on, with your edits applied",
       workingSet(views, inView, now, room, this.#pen),
     );
+    const outlines = fit(outlineLines(views, inView + text), this.#share(SHARE.outlines), this.#pen);
+    return text + this.#add("Also defined in the files that you saw, and no longer in view", outlines);
   }
 
   #facts(work: Work): string {

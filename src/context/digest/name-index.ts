@@ -13,15 +13,15 @@ function namesUsedBy(message: Message): Set<string> {
   return names;
 }
 
-/** The names that `shown` lacks, by how often and how lately they were used, for their length. A path counts double. */
+/** Paths come up again more often than identifiers, and a session has few commands, which it keeps using. */
+const worthOf = (name: string): number => (name.includes(" ") ? 8 : isPath(name) ? 2 : 1);
+
+/** The names that `shown` lacks, by how often and how lately they were used, for their length. */
 export function nameIndex(messages: Message[], shown: string, tokens: number, { size }: Pen): string[] {
   const weights = new Map<string, number>();
   for (const [index, message] of messages.entries()) {
     for (const name of namesUsedBy(message))
-      weights.set(
-        name,
-        (weights.get(name) ?? 0) + (isPath(name) ? 2 : 1) / (20 + messages.length - index) / (name.length + 8),
-      );
+      weights.set(name, (weights.get(name) ?? 0) + worthOf(name) / (20 + messages.length - index) / (name.length + 8));
   }
   const known = namesIn(shown);
   const groups: Record<string, string[]> = { Paths: [], Names: [], Commands: [] };

@@ -9,6 +9,7 @@ import { fenced, type Pen } from "./layout.ts";
 const CONTEXT_LINES = [10, 40];
 /** The heading and the fence of one stretch. */
 const FRAME_TOKENS = 24;
+const MOST_DEFINITIONS = 50;
 
 interface Stretch {
   view: FileView;
@@ -70,4 +71,20 @@ export function workingSet(views: FileView[], inView: string, now: number, token
   around(stretches, near);
   around(stretches, wide);
   return stretches.flatMap(render);
+}
+
+/** A function, class, method or exported value, at most one level deep. */
+const DEFINITION =
+  /^(?:\t| {1,4})?(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract) )*(?:(?:function\*?|def|fn|class|interface|type|struct|enum|trait) |func (?:\([^)\n]*\) )?|(?<=export )(?:const|let) |(?<=(?:public|private|protected|static|async) )(?=\w+\())(\w{4,60})/gm;
+
+/** What each file defines, of the names that `shown` lacks, so that the model knows where to look. The latest file first. */
+export function* outlineLines(views: FileView[], shown: string): Generator<string> {
+  const known = new Set(shown.match(/\w{4,60}/g));
+  for (const { path, parts } of views) {
+    const names = new Set([...parts.join("\n").matchAll(DEFINITION)].map(([, name]) => name as string)).difference(
+      known,
+    );
+    if (names.size > 0)
+      yield `- ${oneLine(path.split(/[/\\]/).slice(-2).join("/"), 100)}: ${[...names].slice(0, MOST_DEFINITIONS).join(" ")}`;
+  }
 }
