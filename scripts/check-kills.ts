@@ -3,10 +3,12 @@
  *
  * Every launch has files to rewrite and a session to compact. Half the kills fall in the launcher's part of the run.
  */
+
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import { STRATA_PI } from "../src/launcher/pi.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 
@@ -30,15 +32,7 @@ async function start(): Promise<Bun.Subprocess<"ignore", "pipe", "pipe">> {
     file("strata-pi.config.json"),
     JSON.stringify({ strata: round % 3 ? { maxTokens: 4000 + round } : {} }),
   );
-  const command = [
-    join(import.meta.dir, "../src/cli.ts"),
-    "--base-url",
-    simulator.baseUrl,
-    "--",
-    "--continue",
-    "-p",
-    "go",
-  ];
+  const command = [...STRATA_PI, "--base-url", simulator.baseUrl, "--", "--continue", "-p", "go"];
   return Bun.spawn(command, {
     cwd: sandbox.folder,
     env: sandbox.env,

@@ -4,10 +4,12 @@
  * Times a whole `-p hi`, then each turn and the peak memory in print, RPC and TUI modes, on a new session and on
  * SESSION repeated ten and fifty times. Linux only: memory is read from /proc.
  */
+
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readRecording } from "../src/bench/recording.ts";
 import { stockPi } from "../src/bench/stock.ts";
+import { STRATA_PI } from "../src/launcher/pi.ts";
 import { createSandbox } from "../src/launcher/sandbox.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 
@@ -36,7 +38,7 @@ const sides = {
   "stock pi": { box: stockBox, command: await stockPi(stockBox.folder, simulator.baseUrl, WINDOW) },
   "strata-pi": {
     box: ourBox,
-    command: [join(import.meta.dir, "../src/cli.ts"), "launch", "--base-url", simulator.baseUrl, "--"],
+    command: [...STRATA_PI, "launch", "--base-url", simulator.baseUrl, "--"],
   },
 };
 type Side = (typeof sides)["stock pi"];

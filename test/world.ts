@@ -85,7 +85,7 @@ export function world(options = {}) {
     // A launch with no address set must never try the usual ports.
     STRATA_PI_PORTS: new URL(simulator.baseUrl).port,
   };
-  const cli = [join(ROOT, "src", "cli.ts")];
+  const cli = [join(ROOT, "bin", "strata-pi.cjs")];
 
   const it = {
     ...simulator,

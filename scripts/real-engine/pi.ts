@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { stockPi } from "../../src/bench/stock.ts";
+import { STRATA_PI } from "../../src/launcher/pi.ts";
 import { Rpc } from "../../src/launcher/rpc.ts";
 import type { Sandbox } from "../../src/launcher/sandbox.ts";
 import type { StandInTool } from "../../src/simulator/stand-in-tools.ts";
@@ -30,7 +31,7 @@ export interface Launch extends Setup {
 }
 
 export function productCommand(...args: string[]): string[] {
-  return [process.execPath, join(import.meta.dir, "..", "..", "src", "cli.ts"), ...args];
+  return [...STRATA_PI, ...args];
 }
 
 /** The scaled reserve is under pi's margin, which would leave answers no room, so the window is overstated to match. */

@@ -154,10 +154,10 @@ export class Catalog {
   }
 
   /** The right call, for a name that was used in the wrong way or does not exist. */
-  redirect(name: string, wanted: "tool" | "skill"): string {
+  redirect(name: string, wanted: "tool" | "skill", args?: Tree): string {
     const tool = named(this.tools, name);
     const skill = named(this.skills, name);
-    if (tool) return `${tool.name} is a tool. ${this.usage(tool)}`;
+    if (tool) return `${tool.name} is a tool. ${this.usage(tool, args)}`;
     if (skill) return `${skill.name} is a skill. Load it with ${SKILL} ${JSON.stringify({ skillId: skill.name })}.`;
     // A small model copies an example word for word, so it gets a real call and no placeholder.
     const entries = (wanted === "tool" ? this.tools : this.skills).map((entry) => entry.name);
@@ -166,18 +166,18 @@ export class Catalog {
       misspelt ?? (this.size > MAX_ENTRIES ? undefined : this.#currentIndex().words.search(name)[0]?.capability.name);
     const next =
       meant && (named(this.tools, meant) ?? named(this.skills, meant))
-        ? `The nearest name is ${oneLine(meant)}. ${this.redirect(meant, wanted)}`
+        ? `The nearest name is ${oneLine(meant)}. ${this.redirect(meant, wanted, args)}`
         : `To look for one, call ${SEARCH} ${JSON.stringify({ query: oneLine(name.replace(/[_-]+/g, " "), 80) })}.`;
     return `There is no ${wanted} ${JSON.stringify(oneLine(name, 80))}. ${next}`;
   }
 
-  usage(tool: ToolInfo): string {
-    return `Call ${INVOKE} ${printable(exampleCall(tool))}\nParameters: ${manualOf(tool)}`;
+  usage(tool: ToolInfo, args?: Tree): string {
+    return `Call ${INVOKE} ${printable(exampleCall(tool, args))}\nParameters: ${manualOf(tool)}`;
   }
 
-  tool(name: string): ToolInfo {
+  tool(name: string, args?: Tree): ToolInfo {
     const tool = named(this.tools, name);
-    if (!tool) throw new Error(this.redirect(name, "tool"));
+    if (!tool) throw new Error(this.redirect(name, "tool", args));
     return tool;
   }
 

@@ -35,6 +35,8 @@ export function tokensOf({ hidden, pruned }: Layout): number {
 }
 
 export function isSecondary({ name }: ToolInfo, config: Config["catalog"]): boolean {
+  // Whoever pins `bash` means the shell, which on Windows has another name.
+  if (name === "powershell" && config.alwaysActiveTools.includes("bash")) return false;
   return (
     ![RECALL_TOOL, SPARE_RECALL_TOOL, ...GATEWAY].includes(name) &&
     !config.alwaysActiveTools.some((glob) => matchesGlob(name, glob))

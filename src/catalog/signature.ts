@@ -80,14 +80,17 @@ export function manualOf(tool: ToolInfo): string {
   return printable(`${signatureOf(tool, "whole")}\n${clip(text, DETAILS.whole.chars)}`);
 }
 
-/** A call with a placeholder for each required parameter. */
-export function exampleCall({ name, parameters }: ToolInfo): string {
+/** A call with each required parameter. A small model copies a placeholder, so its own `given` values are used if short. */
+export function exampleCall({ name, parameters }: ToolInfo, given: Record<string, unknown> = {}): string {
   const schema = resolved(parameters);
   const blanks: Record<string, unknown> = { number: 1, integer: 1, boolean: true, array: [], object: {} };
   const blankFor = (field: Schema): unknown => field.enum?.[0] ?? field.const ?? blanks[String(field.type)] ?? "…";
   const args = (schema.required ?? optionsOf(schema)[0]?.required ?? []).map((key) => {
     const field = flattened(fieldsIn(schema)[key]);
-    return [key, blankFor(optionsOf(field)[0] ?? field)];
+    return [
+      key,
+      key in given && JSON.stringify(given[key]).length < 200 ? given[key] : blankFor(optionsOf(field)[0] ?? field),
+    ];
   });
   return JSON.stringify({ toolId: name, args: Object.fromEntries(args) });
 }

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters, parseArgs as tokenize } from "node:util";
 import { type ArgsDef, type CommandDef, type CommandMeta, renderUsage, runCommand } from "citty";
 import { UsageFailure } from "../failure.ts";
+import { splitLine } from "./line.ts";
 
 /** citty's `runMain` accepts any flag, reads past `--`, prints stacks and exits with 1 for wrong usage. */
 
@@ -8,7 +9,7 @@ async function resolved<T>(value: unknown): Promise<T> {
   return (typeof value === "function" ? value() : value) as T;
 }
 
-/** Follows the leading names down the tree. Flags may stand in front of them. */
+/** Follows the leading names down the tree. */
 async function descend(
   command: CommandDef,
   args: string[],
@@ -21,12 +22,10 @@ async function descend(
   const name = args[at] ?? "";
   if (Object.hasOwn(children, name))
     return descend(await resolved(children[name]), args.toSpliced(at, 1), [...path, name]);
-  if (at === 0 && command.subCommands) {
-    const hint = path.length === 1 ? " Arguments for pi go after --." : "";
+  if (at === 0 && command.subCommands)
     throw new UsageFailure(
-      `There is no command "${[...path, name].join(" ")}". Choose from: ${Object.keys(children).join(", ")}.${hint}`,
+      `There is no command "${[...path, name].join(" ")}". Choose from: ${Object.keys(children).join(", ")}.`,
     );
-  }
   const wantsHelp = args.includes("--help") || args.includes("-h");
   return command.default && !wantsHelp
     ? descend(await resolved(children[String(command.default)]), args, path)
@@ -50,15 +49,15 @@ function usageProblem(known: ArgsDef, args: string[]): string | undefined {
   return !positional && positionals.length > 0 ? `"${positionals[0]}" is not expected here.` : undefined;
 }
 
-/** Runs the command that the line names, and returns its exit code. What follows `--` reaches it as `data`. */
+/** Runs the command that the line names, and returns its exit code. The arguments for pi reach it as `data`. */
 export async function dispatch(root: CommandDef, line: string[]): Promise<number> {
-  const end = line.includes("--") ? line.indexOf("--") : line.length;
   const { name = "", version } = root.meta as CommandMeta;
   if (line[0] === "--version" || line[0] === "-v") {
     console.log(version);
     return 0;
   }
-  const { command, args, path } = await descend(root, line.slice(0, end), [name]);
+  const { ours, piArgs } = splitLine(line, Object.keys(root.subCommands ?? {}));
+  const { command, args, path } = await descend(root, ours, [name]);
   if (args.includes("--help") || args.includes("-h")) {
     const usage = await renderUsage(
       command,
@@ -68,8 +67,7 @@ export async function dispatch(root: CommandDef, line: string[]): Promise<number
     return 0;
   }
   const problem = usageProblem(command.args as ArgsDef, args);
-  const hint = (command.meta as CommandMeta).name === "launch" ? " Arguments for pi go after --." : "";
-  if (problem) throw new UsageFailure(`${problem}${hint} See ${path.join(" ")} --help.`);
+  if (problem) throw new UsageFailure(`${problem} See ${path.join(" ")} --help.`);
   const { subCommands: _, ...leaf } = command;
-  return Number((await runCommand(leaf, { rawArgs: args, data: line.slice(end + 1) })).result ?? 0);
+  return Number((await runCommand(leaf, { rawArgs: args, data: piArgs })).result ?? 0);
 }

@@ -3,7 +3,7 @@ import { launch } from "../launcher/launch.ts";
 import { serverArgs, sourcesFrom } from "./shared.ts";
 
 export default defineCommand({
-  meta: { name: "launch", description: "Start pi against Strata (the default). Everything after -- goes to pi" },
+  meta: { name: "launch", description: "Start pi against Strata (the default). Any other argument goes to pi" },
   args: {
     ...serverArgs,
     model: { type: "string", valueHint: "ID", description: "A model id or variant; the loaded one by default" },

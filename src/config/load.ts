@@ -7,8 +7,9 @@ import { type Layer, merge, type Rank, type Settings } from "./merge.ts";
 import { configFilesIn, readConfigFile } from "./own-files.ts";
 import { agentDirOf, expandHome, pathsIn } from "./paths.ts";
 import { fromRelaceBlock, spellInBlock } from "./relace-block.ts";
+import { resolveKey } from "./stored-key.ts";
 import { type Tree, valueAt } from "./tree.ts";
-import { isTrusted } from "./trust.ts";
+import { isTrusted, lastOf } from "./trust.ts";
 import { check } from "./validate.ts";
 import { readWriteRecord, withoutWritten } from "./write-record.ts";
 
@@ -17,6 +18,8 @@ export interface Sources {
   env: NodeJS.ProcessEnv;
   piArgs?: string[];
   flags?: { baseUrl?: string | undefined; model?: string | undefined; config?: string | undefined };
+  /** The launcher picks a Strata model unless `piArgs` name another. */
+  isLaunch?: boolean;
   /** For a host other than pi: its folder, and the layers that it keeps in place of pi's `relace` block. */
   host?: { agentDir: string; layers: Layer[] };
   /** Collects a bad file's failure and goes on without that file. */
@@ -47,7 +50,23 @@ const PROJECT_RESOURCES = [
 ];
 const inSection = (key: string): string => key.replace(/^\w+\./, "");
 
-export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFailure }: Sources): Promise<Loaded> {
+/** pi's `--api-key` is for the provider of the chosen model, so another provider's key never reaches Strata. */
+function keyIn(piArgs: string[], isLaunch = false): string | undefined {
+  const valueAfter = (flag: string): string | undefined =>
+    lastOf(piArgs, flag) ? piArgs[piArgs.lastIndexOf(flag) + 1] : undefined;
+  const provider = valueAfter("--provider") ?? valueAfter("--model")?.split("/")[0];
+  return (provider === undefined ? isLaunch : provider === "strata") ? valueAfter("--api-key") : undefined;
+}
+
+export async function loadConfig({
+  cwd,
+  env,
+  piArgs = [],
+  flags = {},
+  isLaunch,
+  host,
+  onFailure,
+}: Sources): Promise<Loaded> {
   const agentDirFlag = piArgs.includes("--agent-dir") ? piArgs[piArgs.lastIndexOf("--agent-dir") + 1] : undefined;
   const agentDir = host?.agentDir ?? (agentDirFlag ? resolve(cwd, expandHome(agentDirFlag)) : agentDirOf(env));
   const paths = pathsIn(agentDir);
@@ -109,8 +128,14 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
   await add({ source: paths.strata, rank: "saved", keyFor: toBaseUrl(String(apiKeyFor ?? "")) }, ownValues, inSection);
   const login = readPiFile(paths.auth)?.strata;
   const keyFor = toBaseUrl(String(valueAt(login, ["env", "STRATA_BASE_URL"]) ?? ""));
-  if (login)
-    await add({ source: paths.auth, rank: "saved", keyFor }, () => ({ strata: { apiKey: valueAt(login, ["key"]) } }));
+  const stored = valueAt(login, ["key"]);
+  const apiKey =
+    typeof stored === "string" ? resolveKey(stored, { ...env, ...(valueAt(login, ["env"]) as object) }) : stored;
+  if (stored && !apiKey)
+    warnings.push(
+      `The Strata key in ${paths.auth} names a command that failed or a variable that is not set, so it is not used. Correct it, or use /login.`,
+    );
+  if (login) await add({ source: paths.auth, rank: "saved", keyFor }, () => ({ strata: { apiKey } }));
   const block = piSettings?.relace;
   if (block)
     await add({ source: paths.settings, rank: "saved" }, () => fromRelaceBlock(paths.settings, block), spellInBlock);
@@ -148,6 +173,7 @@ export async function loadConfig({ cwd, env, piArgs = [], flags = {}, host, onFa
     ],
     ["RELACE_API_KEY", "environment", env.RELACE_API_KEY, (apiKey: string) => ({ compaction: { relace: { apiKey } } })],
     ["--base-url", "flags", flags.baseUrl, (baseUrl: string) => ({ strata: { baseUrl } })],
+    ["--api-key", "flags", keyIn([...userArgs, ...piArgs], isLaunch), (apiKey: string) => ({ strata: { apiKey } })],
     ["--model", "flags", flags.model, (model: string) => ({ strata: { model } })],
   ] as const) {
     if (value)
@@ -174,5 +200,5 @@ function withoutTarget(layer: Layer): Layer {
 }
 
 export function skippedNotice(skipped: string[]): string {
-  return `Skipped ${skipped.join(", ")}: this project is not trusted. To trust it, use /trust in pi and restart, or pass -- --approve for one run.`;
+  return `Skipped ${skipped.join(", ")}: this project is not trusted. To trust it, use /trust in pi and restart, or pass --approve for one run.`;
 }

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Failure, messageOf } from "../failure.ts";
 import { defineConfig } from "../index.ts";
@@ -17,6 +17,16 @@ export interface ConfigFile {
 
 export function configFilesIn(folder: string): string[] {
   return ENDINGS.map((ending) => join(folder, `strata-pi.config.${ending}`)).filter((file) => existsSync(file));
+}
+
+/** Files that were probably meant as a config, such as Notepad's `strata-pi.config.json.txt`. */
+export function configLookalikesIn(folder: string): string[] {
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  const alike =
+    /^\.?strata[-_.]?pi(?:[-_.]?(?:config|conf|rc)\b|\.(?:jsonc?|ya?ml|toml)\b)|^strata\.(?:config\.|json\.txt$)/i;
+  return names
+    .filter((name) => alike.test(name) && !/\.(?:bak|lock|tmp)$|~$/.test(name))
+    .map((name) => join(folder, name));
 }
 
 /** A config and the files that it extends, lowest first. */

@@ -1,8 +1,14 @@
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
 
 export function expandHome(path: string): string {
   return path.replace(/^~(?=$|[/\\])/, () => homedir());
+}
+
+/** By the system's rules: Windows ignores case, and takes either slash. */
+export function isWithin(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return !isAbsolute(way) && way.split(sep)[0] !== "..";
 }
 
 /** The same folder as pi's `getAgentDir`, whose import would cost the launcher its whole time allowance. */

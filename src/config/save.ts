@@ -48,6 +48,17 @@ function danglingTarget(file: string): string {
   }
 }
 
+/** Windows refuses while another program, such as a virus scanner or a second pi, has the file open. */
+function replace(draft: string, target: string, tries = process.platform === "win32" ? 40 : 1): void {
+  try {
+    renameSync(draft, target);
+  } catch (error) {
+    if (tries <= 1 || !/^(EPERM|EBUSY|EACCES)$/.test(codeOf(error) ?? "")) throw error;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+    replace(draft, target, tries - 1);
+  }
+}
+
 /**
  * Atomic. Keeps the file's mode, and writes through a symlink. The `atomically` package ignores a short write, so on a
  * full disk it puts half a file in place.
@@ -60,7 +71,7 @@ export function writeFile(file: string, text: string): void {
     mkdirSync(dirname(target), { recursive: true });
     writeFileSync(draft, text, { flush: true, mode: existing?.mode });
     if (existing) chmodSync(draft, existing.mode);
-    renameSync(draft, target);
+    replace(draft, target);
   } catch (error) {
     if (existsSync(draft)) rmSync(draft);
     throw writeFailure(file, error);
@@ -78,14 +89,14 @@ export function checkWritable(folder: string): void {
   }
 }
 
-/** Holds the lock that pi itself takes on the file. A lock left by a killed process lapses in two seconds. */
+/** Holds the lock that pi itself takes on the file. One left by a killed process lapses by pi's own rule, in ten seconds. */
 export async function withLock(file: string, work: () => unknown): Promise<void> {
   const { lock } = (await import("proper-lockfile")).default;
   const deadline = Date.now() + 15_000;
   for (;;) {
     try {
       mkdirSync(dirname(file), { recursive: true });
-      const release = await lock(file, { realpath: false, stale: 2000, onCompromised: () => {} });
+      const release = await lock(file, { realpath: false, onCompromised: () => {} });
       await Promise.resolve()
         .then(work)
         .finally(() => release().catch(() => {}));

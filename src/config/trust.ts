@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, isAbsolute, relative } from "node:path";
 import { readJson } from "./files.ts";
 import { pathsIn } from "./paths.ts";
 import type { Tree } from "./tree.ts";
@@ -20,7 +20,11 @@ export function isTrusted(cwd: string, agentDir: string, piArgs: string[], piSet
   if (flag) return flag === "--approve" || flag === "-a";
   const decisions = readJson(pathsIn(agentDir).trust) ?? {};
   for (let folder = realpathSync(cwd); ; folder = dirname(folder)) {
-    if (typeof decisions[folder] === "boolean") return decisions[folder] === true;
+    // `relative` compares as pi does: on Windows, without case.
+    const decision = Object.entries(decisions).find(
+      ([key, value]) => typeof value === "boolean" && isAbsolute(key) && relative(key, folder) === "",
+    );
+    if (decision) return decision[1] === true;
     if (folder === dirname(folder)) return piSettings.defaultProjectTrust === "always";
   }
 }

@@ -108,7 +108,7 @@ export const TUNING = {
   /** The most that the summary of a branch takes, which the user has chosen to leave. */
   branchSummaryShare: 0.08,
   /** A file belongs to the working set for this many calls after it was last touched. */
-  workingSetAge: { edited: 80, read: 30 },
+  workingSetAge: { edited: 200, read: 100 },
 
   // Reading ahead
 

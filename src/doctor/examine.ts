@@ -5,8 +5,9 @@ import { messageOf } from "../failure.ts";
 import { withoutKeys } from "../launcher/pi-args.ts";
 import { findModel } from "../server/models.ts";
 import { printable } from "../terminal/text.ts";
-import { type Finding, failWith, ok } from "./finding.ts";
-import { checkBun, checkExtension, checkPi, checkSubagents } from "./program-checks.ts";
+import { type Finding, fail, failWith, ok } from "./finding.ts";
+import { measureFixedPrompt } from "./fixed-prompt.ts";
+import { checkBun, checkPi, checkSubagents, REPAIR } from "./program-checks.ts";
 import { checkModel, checkServer, checkWindow } from "./server-checks.ts";
 import {
   checkFolder,
@@ -17,6 +18,7 @@ import {
   checkReserve,
   checkRoute,
   checkTrust,
+  checkUnread,
 } from "./settings-checks.ts";
 
 export interface Examination {
@@ -56,8 +58,19 @@ export async function examine(sources: Sources): Promise<Examination> {
     onFailure: ({ message }) => findings.push(failWith("config", message)),
   });
   await run("config", () => checkLayers(loaded));
-  await run("pi", () => checkPi(loaded));
-  await run("extension", () => checkExtension(loaded));
+  await run("config", () => checkUnread(loaded, sources.cwd));
+  await run("pi", () => checkPi(loaded, sources.env));
+  const fixed = await measureFixedPrompt(loaded, sources.cwd, sources.env).then(
+    (tokens) => findings.push(ok("extension", "The extension works in pi, beside your own.")) && tokens,
+    (error: unknown) =>
+      void findings.push(
+        fail(
+          "extension",
+          `pi does not start with your extensions and ours: ${messageOf(error)}`,
+          `Remove the extension that it names. ${REPAIR}`,
+        ),
+      ),
+  );
   await run("subagents", () => checkSubagents(loaded, sources.env));
   await run("folder", () => checkFolder(loaded));
   await run("trust", () => checkTrust(loaded));
@@ -70,7 +83,7 @@ export async function examine(sources: Sources): Promise<Examination> {
   if (server) {
     await run("server", () => checkServer(loaded, server));
     await run("model", () => checkModel(loaded, server));
-    if (findings.at(-1)?.status !== "fail") await run("window", () => checkWindow(loaded, server, sources.cwd));
+    if (fixed && findings.at(-1)?.status !== "fail") await run("window", () => checkWindow(loaded, server, fixed));
   }
   await run("compaction", () => checkRoute(loaded));
   await run("leftovers", () => checkModelsFile(loaded));

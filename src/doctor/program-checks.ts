@@ -1,42 +1,53 @@
-import { engines } from "../../package.json";
+import { engines, peerDependencies } from "../../package.json";
 import type { Loaded } from "../config/load.ts";
-import { messageOf } from "../failure.ts";
-import { STARTUP_VARIABLE, type Startup } from "../hosts/runtime.ts";
-import { ensureExtension, extensionFile } from "../launcher/bundle.ts";
-import { piProgram } from "../launcher/pi.ts";
-import { Rpc } from "../launcher/rpc.ts";
+import { PI_PACKAGE } from "../hosts/pi/internals.ts";
+import { piProgram, withoutShims } from "../launcher/pi.ts";
 import { createSandbox } from "../launcher/sandbox.ts";
 import { oneLine } from "../terminal/text.ts";
 import { type Finding, fail, ok, warn } from "./finding.ts";
 
-const PI_VERSIONS = ">=1.11.0";
+const PI_VERSIONS = peerDependencies[PI_PACKAGE];
 const PI_NODE = "22.19.0";
 const PATIENCE_MS = 30_000;
-const REPAIR = "Install strata-pi again, or remove pi.command to use the bundled pi.";
+export const REPAIR = "Install strata-pi again, or remove pi.command to use the bundled pi.";
 
 export function checkBun(): Finding {
   if (Bun.semver.satisfies(Bun.version, engines.bun)) return ok("bun", `Bun ${Bun.version}`);
-  return fail("bun", `Bun ${Bun.version} is too old; ${engines.bun} is needed.`, "Run: bun upgrade");
+  return fail("bun", `Bun ${Bun.version} is too old; ${engines.bun} is needed.`, "Install strata-pi again.");
 }
 
-export function checkPi({ config }: Loaded): Finding {
+function checkVersion(command: string | undefined, which: string): Finding {
   using sandbox = createSandbox();
-  const { stdout, stderr } = Bun.spawnSync([...piProgram(config.pi.command, sandbox.folder), "--version"], {
+  const { stdout, stderr } = Bun.spawnSync([...piProgram(command, sandbox.folder), "--version"], {
     cwd: sandbox.folder,
     env: sandbox.env,
     timeout: PATIENCE_MS,
   });
   const version = /^\d+\.\d+\.\d+/m.exec(`${stdout}`)?.[0];
-  const which = config.pi.command ?? "bundled";
   if (!version)
     return fail(
       "pi",
       `pi (${which}) does not start: ${oneLine(`${stderr}`, 200)}`,
       `pi needs Bun or Node ${PI_NODE}. ${REPAIR}`,
     );
-  return Bun.semver.satisfies(version, PI_VERSIONS)
-    ? ok("pi", `pi ${version} (${which})`)
-    : fail("pi", `pi ${version} (${which}) is too old; ${PI_VERSIONS} is needed.`, REPAIR);
+  const name = `pi ${version} (${which})`;
+  if (Bun.semver.satisfies(version, PI_VERSIONS)) return ok("pi", name);
+  return Bun.semver.satisfies(version, PI_VERSIONS.split(" ")[0] as string)
+    ? warn(
+        "pi",
+        `${name} is newer than the versions that were tested (${PI_VERSIONS}).`,
+        "If something fails, upgrade strata-pi, or use the bundled pi.",
+      )
+    : fail("pi", `${name} is too old; ${PI_VERSIONS} is needed.`, REPAIR);
+}
+
+/** The pi that a launch runs. The user's own is named only if it is too new, since it may load us as an extension. */
+export function checkPi({ config, piSettings }: Loaded, env: NodeJS.ProcessEnv): Finding[] {
+  const { command } = config.pi;
+  const isInstalled = !command && JSON.stringify(piSettings?.packages ?? []).includes("strata-pi");
+  const own = isInstalled && Bun.which("pi", { PATH: withoutShims(env.PATH) });
+  const others = own ? [checkVersion(own, own)].filter(({ status }) => status === "warn") : [];
+  return [checkVersion(command, command ?? "bundled"), ...others];
 }
 
 /** pi-subagents runs a background child on the `node` of the PATH, whatever pi itself runs on. */
@@ -48,29 +59,4 @@ export function checkSubagents({ piSettings }: Loaded, env: NodeJS.ProcessEnv): 
     return [ok("subagents", `Background subagents run on Node ${version}.`)];
   const detail = `pi-subagents' background children need Node ${PI_NODE}, and the PATH has ${version ? oneLine(version, 20) : "none"}.`;
   return [warn("subagents", detail, "Install a newer Node. Foreground children work without it.")];
-}
-
-/** In a throwaway folder and with no server, so that it changes nothing. */
-export async function checkExtension({ config, origins }: Loaded): Promise<Finding> {
-  using sandbox = createSandbox();
-  const file = extensionFile(sandbox.folder);
-  await ensureExtension(file);
-  const startup: Startup = {
-    settings: { config: { ...config, strata: { ...config.strata, warm: false } }, origins },
-    agentDir: sandbox.folder,
-    notices: [],
-  };
-  const command = [...piProgram(config.pi.command, sandbox.folder), "--mode", "rpc", "--no-session", "-e", file];
-  await using pi = new Rpc(command, {
-    cwd: sandbox.folder,
-    env: { ...sandbox.env, [STARTUP_VARIABLE]: JSON.stringify(startup) },
-  });
-  const timer = setTimeout(() => pi.process.kill(), PATIENCE_MS);
-  const outcome = await pi
-    .commandNames()
-    .then((names) => (names.includes("strata") ? undefined : "its commands are missing"), messageOf);
-  clearTimeout(timer);
-  return outcome
-    ? fail("extension", `The generated extension does not load: ${outcome}`, REPAIR)
-    : ok("extension", "The generated extension loads in pi.");
 }

@@ -1,8 +1,6 @@
 import type { Loaded } from "../config/load.ts";
 import { checkTarget } from "../config/sizes.ts";
 import { budgetFor, windowProblem } from "../context/budget.ts";
-import { sum } from "../context/messages.ts";
-import { estimateTokens } from "../context/tokens.ts";
 import type { Server } from "../server/description.ts";
 import { checkWindowKnown, findModel, windowText } from "../server/models.ts";
 import { readSeconds } from "../server/speed.ts";
@@ -11,8 +9,6 @@ import { type Finding, fail, failWith, ok, warn } from "./finding.ts";
 
 /** Strata parks in 40% of the RAM above 2.5 GiB, and needs 1 GiB for it. */
 const PARKING_GIB = 5;
-/** A bare pi's system text and tools, with ours. */
-const BASE_PROMPT_TOKENS = 2300;
 
 function checkParking({ product, can, freeRamGib }: Server): Finding {
   if (can.parking) return ok("parking", "Parking is on, so a conversation outlives another's request.");
@@ -57,13 +53,9 @@ export function checkModel({ config }: Loaded, server: Server): Finding {
       );
 }
 
-export async function checkWindow(loaded: Loaded, server: Server, cwd: string): Promise<Finding> {
+export function checkWindow(loaded: Loaded, server: Server, fixed: number): Finding {
   const { window } = findModel(server, loaded.config.strata.model);
   checkTarget(loaded, window);
-  const { loadProjectContextFiles } = await import("@earendil-works/pi-coding-agent");
-  const fixed =
-    BASE_PROMPT_TOKENS +
-    sum(loadProjectContextFiles({ cwd, agentDir: loaded.agentDir }).map(({ content }) => estimateTokens(content)));
   const problem = windowProblem(window, fixed);
   if (problem) return failWith("window", problem);
   const { target, limit, targetIsChosen } = budgetFor(loaded, window);

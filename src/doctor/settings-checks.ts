@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { readJson } from "../config/files.ts";
 import { type Loaded, skippedNotice } from "../config/load.ts";
+import { configFilesIn, configLookalikesIn } from "../config/own-files.ts";
 import { pathsIn } from "../config/paths.ts";
 import { checkWritable } from "../config/save.ts";
 import { valueAt } from "../config/tree.ts";
@@ -17,6 +19,16 @@ export function checkLayers({ layers, warnings }: Loaded): Finding[] {
     ok("config", `Layers, lowest first: ${sources.join(", ")}`),
     ...warnings.map((warning) => failWith("config", warning)),
   ];
+}
+
+export function checkUnread({ agentDir, layers }: Loaded, cwd: string): Finding[] {
+  const known = [...configFilesIn(agentDir), ...configFilesIn(cwd), ...layers.map(({ source }) => source)];
+  const folders = new Set([agentDir, dirname(agentDir), cwd, join(cwd, ".pi")]);
+  const remedy = `Name it strata-pi.config.json (or .ts, .yaml, .toml), in ${agentDir} or in the project's own folder.`;
+  return [...folders]
+    .flatMap(configLookalikesIn)
+    .filter((file) => !known.includes(file))
+    .map((file) => warn("config", `${file} is not read.`, remedy));
 }
 
 export function checkFolder({ agentDir }: Loaded): Finding {

@@ -31,6 +31,8 @@ export interface Startup {
   modelIsDefault?: boolean;
   /** To show once the session has started. */
   notices: string[];
+  /** What the user would type to launch like this again. */
+  command?: string;
   /** Stand-ins for `process.argv[1]` and `process.execPath`, which extensions use to start a child pi. */
   child?: { script: string; runtime?: string };
 }

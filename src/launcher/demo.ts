@@ -1,8 +1,8 @@
 import { join } from "node:path";
+import { supervise } from "../../bin/start.cjs";
 import { startSimulator } from "../simulator/server.ts";
 import { standIns } from "../simulator/stand-ins.ts";
 import { TOUR_TOOLS, TOUR_WINDOW, tourGuide } from "../simulator/tour.ts";
-import { supervise } from "./exec.ts";
 import { launch } from "./launch.ts";
 import { createSandbox } from "./sandbox.ts";
 

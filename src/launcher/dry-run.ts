@@ -5,10 +5,13 @@ import { count } from "../terminal/text.ts";
 import { withoutKeys } from "./pi-args.ts";
 import type { Facts, LaunchPlan } from "./plan.ts";
 
+export function shellText(command: string[]): string {
+  const quoted = (arg: string): string => (process.platform === "win32" ? `"${arg}"` : Bun.$.escape(arg));
+  return command.map((arg) => (/^[\w./:=@-]+$/.test(arg) ? arg : quoted(arg))).join(" ");
+}
+
 export function commandText(command: string[]): string {
-  return `Runs: ${withoutKeys(command)
-    .map((arg) => (/^[\w./:=@-]+$/.test(arg) ? arg : Bun.$.escape(arg)))
-    .join(" ")}`;
+  return `Runs: ${shellText(withoutKeys(command))}`;
 }
 
 export function planText(plan: LaunchPlan, { loaded: { config, agentDir }, extension, server }: Facts): string {

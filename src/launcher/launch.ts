@@ -12,10 +12,10 @@ import { checkWindowKnown, findModel } from "../server/models.ts";
 import { log } from "../terminal/log.ts";
 import { printable } from "../terminal/text.ts";
 import { ensureExtension, extensionFile } from "./bundle.ts";
-import { commandText, planText } from "./dry-run.ts";
+import { commandText, planText, shellText } from "./dry-run.ts";
 import { become } from "./exec.ts";
 import { argsWithout, findLeftovers } from "./leftovers.ts";
-import { piProgram } from "./pi.ts";
+import { pathVariableOf, piProgram, STRATA_PI } from "./pi.ts";
 import { isPiCommand } from "./pi-args.ts";
 import { type Facts, planLaunch } from "./plan.ts";
 
@@ -41,11 +41,21 @@ function safeSessionDir({ trusted, agentDir, piSettings }: Loaded, sources: Sour
   return typeof chosen === "string" ? resolve(expandHome(chosen)) : sessionFolderOf(agentDir, cwd);
 }
 
-/** pi gives up on a lock that a killed pi left behind, for ten seconds. Taking it once clears it. */
-async function clearStaleLocks(agentDir: string): Promise<void> {
-  const { settings, trust, auth } = pathsIn(agentDir);
-  const locked = [settings, trust, auth].filter((file) => existsSync(`${file}.lock`));
+/** pi gives up on these two locks at once, even when a killed pi left them. It waits for auth.json's by itself. */
+async function awaitLocks(agentDir: string): Promise<void> {
+  const { settings, trust } = pathsIn(agentDir);
+  const locked = [settings, trust].filter((file) => existsSync(`${file}.lock`));
   await Promise.all(locked.map((file) => withLock(file, () => {})));
+}
+
+/** npx's folder is on the PATH only for the one run. */
+function ownCommandOf({ env, flags = {} }: Sources): string {
+  const found = Bun.which("strata-pi", { PATH: env[pathVariableOf(env)] ?? "" });
+  const program = found && !found.includes("node_modules") ? ["strata-pi"] : ["node", ...STRATA_PI.slice(1)];
+  const options = Object.entries({ "--base-url": flags.baseUrl, "--config": flags.config }).filter(
+    ([, value]) => value,
+  );
+  return shellText([...program, ...(options.flat() as string[])]);
 }
 
 /** Undefined when the user has just answered a question, so that the config must be read again. */
@@ -77,7 +87,7 @@ export async function launch(
   const { env, piArgs = [] } = sources;
   const isChild = trusted !== undefined;
   const inherited = isChild && !lastOf(piArgs, "--no-approve", "-na") ? [trusted ? "--approve" : "--no-approve"] : [];
-  const unplaced = await loadConfig({ ...sources, piArgs: [...piArgs, ...inherited] });
+  const unplaced = await loadConfig({ ...sources, piArgs: [...piArgs, ...inherited], isLaunch: true });
   const { config, agentDir, skipped } = unplaced;
   const program = piProgram(config.pi.command, process.cwd());
   if (isPiCommand(piArgs))
@@ -104,6 +114,7 @@ export async function launch(
 
   const facts: Facts = {
     ...{ sources, loaded, server, program, extension },
+    ownCommand: ownCommandOf(sources),
     exclusions: await argsWithout(leftovers, loaded, process.cwd()),
     sessionDir: safeSessionDir(loaded, sources),
     notices: process.stdin.isTTY && process.stdout.isTTY ? notices : [],
@@ -113,6 +124,6 @@ export async function launch(
   for (const warning of await applyWrites(agentDir, plan.writes)) await log("warn", warning);
   await ensureExtension(extension);
   checkWritable(agentDir);
-  await clearStaleLocks(agentDir);
+  await awaitLocks(agentDir);
   return start(plan.command, { ...env, ...plan.env });
 }

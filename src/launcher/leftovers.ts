@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { readJson } from "../config/files.ts";
 import type { Loaded } from "../config/load.ts";
-import { expandHome } from "../config/paths.ts";
+import { expandHome, isWithin } from "../config/paths.ts";
 import { type Tree, valueAt } from "../config/tree.ts";
 import { BUILTIN_EXTENSIONS } from "../hosts/pi/internals.ts";
 
@@ -34,7 +34,7 @@ function leftoversIn(folder: string, settings: Tree | undefined, scopeFlag: stri
   };
   const own = join(folder, "extensions");
   const candidates = [
-    ...list("packages").map((source) => ({ source, remedy: `Run: strata-pi -- remove ${source}${scopeFlag}` })),
+    ...list("packages").map((source) => ({ source, remedy: `Run: strata-pi remove ${source}${scopeFlag}` })),
     ...list("extensions").map((source) => ({
       source,
       remedy: `Take it out of "extensions" in ${join(folder, "settings.json")}.`,
@@ -76,7 +76,7 @@ export async function argsWithout(
     async () => "skip",
   );
   const isLeftover = (path: string, source: string): boolean =>
-    leftovers.some((old) => old.source === source || `${path}/`.startsWith(`${old.path}/`));
+    leftovers.some((old) => old.source === source || isWithin(old.path, path));
   const kept = extensions.filter(({ enabled, path, metadata }) => enabled && !isLeftover(path, metadata.source));
   return ["--no-extensions", ...kept.flatMap(({ path }) => ["-e", path])];
 }

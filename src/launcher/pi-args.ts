@@ -4,7 +4,8 @@ import { PROVIDER } from "../hosts/runtime.ts";
 import type { Server } from "../server/description.ts";
 import { findModel, modelNamed } from "../server/models.ts";
 
-export function isPiCommand([first = ""]: string[]): boolean {
+export function isPiCommand(args: string[]): boolean {
+  const first = args.find((arg, at) => arg !== "--agent-dir" && args[at - 1] !== "--agent-dir") ?? "";
   return [...PI_COMMANDS, "--version", "-v", "--help", "-h"].includes(first);
 }
 

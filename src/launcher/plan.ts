@@ -6,7 +6,7 @@ import { lastOf, TRUST_FLAGS } from "../config/trust.ts";
 import { PARENT_VARIABLE, type Parent, PROVIDER, STARTUP_VARIABLE, type Startup } from "../hosts/runtime.ts";
 import type { Server } from "../server/description.ts";
 import { findModel, type ServedModel } from "../server/models.ts";
-import { SHIM_PATH, SHIMS, withoutShims } from "./pi.ts";
+import { NODE, pathVariableOf, SHIM_PATH, withoutShims } from "./pi.ts";
 import { choosesModel, spelledForPi } from "./pi-args.ts";
 
 /** All that a launch has found out. */
@@ -16,6 +16,8 @@ export interface Facts {
   server: Server;
   program: string[];
   extension: string;
+  /** What the user would type to launch like this again. */
+  ownCommand: string;
   /** Arguments that keep the replaced extensions out. */
   exclusions: string[];
   /** pi's own folder, when an untrusted project's settings could name another. */
@@ -39,9 +41,11 @@ export function planLaunch(facts: Facts): LaunchPlan {
   checkTarget(loaded, model.window);
   const piArgs = [...config.pi.args, ...(sources.piArgs ?? [])];
   const has = (...flags: string[]): boolean => lastOf(piArgs, ...flags) !== undefined;
+  const path = pathVariableOf(sources.env);
+  // Bun would obey the project's files, so a script that an extension starts gets Node.
   const child = {
     script: join(SHIM_PATH, "pi"),
-    ...(!config.pi.command && { runtime: join(SHIMS, "bun") }),
+    ...(!config.pi.command && { runtime: NODE }),
   };
   const startup: Startup = {
     settings: { config, origins },
@@ -49,7 +53,8 @@ export function planLaunch(facts: Facts): LaunchPlan {
     server,
     modelIsDefault: !config.strata.model && !choosesModel(piArgs),
     notices: has("-p", "--print", "--mode") ? [] : notices,
-    ...(process.platform !== "win32" && { child }),
+    child,
+    command: facts.ownCommand,
   };
   const parent: Parent = {
     cwd: sources.cwd,
@@ -71,10 +76,9 @@ export function planLaunch(facts: Facts): LaunchPlan {
     env: {
       [STARTUP_VARIABLE]: JSON.stringify(startup),
       [PARENT_VARIABLE]: JSON.stringify(parent),
-      STRATA_PI_BUN: process.execPath,
-      STRATA_PI_LAUNCHER: import.meta.dir,
+      STRATA_PI_NODE: NODE,
       PI_CODING_AGENT_DIR: agentDir,
-      PATH: [SHIM_PATH, withoutShims(sources.env.PATH)].join(delimiter),
+      [path]: [SHIM_PATH, withoutShims(sources.env[path])].join(delimiter),
       // The bundled pi is upgraded with strata-pi, not by `pi update`.
       ...(!config.pi.command && { PI_SKIP_VERSION_CHECK: "1" }),
     },

@@ -11,12 +11,20 @@ export interface Sandbox extends Disposable {
 /** A throwaway agent folder, for a pi that must leave the user's own files alone. */
 export function createSandbox(): Sandbox {
   const folder = mkdtempSync(join(tmpdir(), "strata-pi-"));
-  const kept = Object.entries(process.env).filter(([name]) => !/^(STRATA_|RELACE_|PI_)/.test(name));
-  const remove = (): void => rmSync(folder, { recursive: true, force: true });
+  const kept = Object.entries(process.env).filter(
+    ([name]) => !/^(STRATA_(?!PI_NODE)|RELACE_|PI_|USERPROFILE$)/i.test(name),
+  );
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   process.once("exit", remove);
   return {
     folder,
-    env: { ...Object.fromEntries(kept), HOME: folder, PI_CODING_AGENT_DIR: folder, PI_OFFLINE: "1" },
+    env: {
+      ...Object.fromEntries(kept),
+      HOME: folder,
+      USERPROFILE: folder,
+      PI_CODING_AGENT_DIR: folder,
+      PI_OFFLINE: "1",
+    },
     [Symbol.dispose]() {
       process.off("exit", remove);
       remove();

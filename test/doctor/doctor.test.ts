@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { chmodSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { deadAddress, ROOT, VARIANTS, world } from "../world.ts";
+import { deadAddress, filler, heavy, VARIANTS, world } from "../world.ts";
 
 test("a healthy set-up exits 0, shows where values came from, prints no key and changes nothing", async () => {
   const it = world({ apiKey: "sk-hush", fork: true, variants: VARIANTS, parking: false });
@@ -45,6 +45,7 @@ test("it goes on after each failure, and gives every one a remedy", async () => 
   expect(problems.map(({ check }) => check)).toEqual([
     "config",
     "config",
+    "extension",
     "trust",
     "server",
     "compaction",
@@ -56,13 +57,13 @@ test("it goes on after each failure, and gives every one a remedy", async () => 
 test("a window with no room for the project's instructions, and a pi that does not run, are failures", async () => {
   const it = world({ context: 8192 });
   it.write(join(it.project, "AGENTS.md"), "A long rule. ".repeat(1000));
+  const failures = async () =>
+    JSON.parse((await it.run(["doctor", "--json"])).stdout).findings.flatMap(({ status, check }) =>
+      status === "fail" ? check : [],
+    );
+  expect(await failures()).toEqual(["window"]);
   it.config({ pi: { command: "false" } });
-  const { findings } = JSON.parse((await it.run(["doctor", "--json"])).stdout);
-  expect(findings.filter(({ status }) => status === "fail").map(({ check }) => check)).toEqual([
-    "pi",
-    "extension",
-    "window",
-  ]);
+  expect(await failures()).toEqual(["pi", "extension"]);
 });
 
 test("with pi-subagents, a Node that is too old for background children is named", async () => {
@@ -70,7 +71,7 @@ test("with pi-subagents, a Node that is too old for background children is named
   it.write("settings.json", { packages: ["npm:pi-subagents"] });
   const findingWith = async (version) => {
     chmodSync(it.write("bin/node", `#!/bin/sh\necho ${version}`), 0o755);
-    const { stdout } = await it.exec([process.execPath, join(ROOT, "src/cli.ts"), "doctor", "--json"], {
+    const { stdout } = await it.exec([process.execPath, ...it.cli, "doctor", "--json"], {
       PATH: join(it.agent, "bin"),
     });
     return JSON.parse(stdout).findings.find(({ check }) => check === "subagents");
@@ -80,4 +81,21 @@ test("with pi-subagents, a Node that is too old for background children is named
     detail: expect.stringContaining("has 20.19.0"),
   });
   expect(await findingWith("v22.19.0")).toMatchObject({ status: "ok" });
+});
+
+test("doctor gives the fixed prompt's real size, and names a config that is not read and a pi that is too new", async () => {
+  const it = world();
+  heavy(it);
+  it.write(join(it.project, "AGENTS.md"), filler("rule", 1500));
+  const stray = it.write("strata-pi.config.json.txt", "{}");
+  await it.print();
+  const { stdout } = await it.run(["doctor"]);
+  const size = Number(/fixed prompt \(about ([\d,]+)/.exec(stdout)[1].replace(",", ""));
+  expect(size / it.last().promptTokens).toBeWithin(0.9, 1.1);
+  expect(stdout).toContain(`${stray} is not read`);
+
+  const command = it.write("bin/pi", "#!/bin/sh\necho 9.0.0");
+  chmodSync(command, 0o755);
+  it.config({ pi: { command } });
+  expect((await it.run(["doctor"])).stdout).toMatch(/! pi: pi 9\.0\.0 .* is newer than/);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { stripVTControlCharacters } from "node:util";
-import { deadAddress, until, VARIANTS, world } from "../world.ts";
+import { call, deadAddress, heavy, until, VARIANTS, world } from "../world.ts";
 
 const [DOWN, ENTER] = ["\x1b[B", "\r"];
 
@@ -23,6 +23,7 @@ async function terminal(it) {
       child.terminal.write(keys);
       await until(() => stripVTControlCharacters(drawn).includes(expected));
     },
+    drawn: () => stripVTControlCharacters(drawn),
     [Symbol.dispose]: () => child.kill("SIGKILL"),
   };
 }
@@ -66,4 +67,23 @@ test("/login ties an older key to its own server, not to an address that a launc
   await screen.type(ENTER, "API key");
   await screen.type(ENTER, "Saved API key");
   expect(it.json("strata.json").apiKeyFor).toBe(old);
+});
+
+test("a status takes one Enter, a hidden tool is drawn as itself, and the resume line names our command", async () => {
+  const it = world();
+  heavy(it);
+  it.extension(
+    "drawn",
+    `pi.registerTool({ name: "paint", description: "Paints.", parameters: { type: "object" }, execute: async () => ({ content: [] }),
+      renderCall: () => ({ render: () => ["Its own renderer"], invalidate() {} }) });`,
+  );
+  using screen = await terminal(it);
+  await screen.type("/compaction stat", "The route");
+  await screen.type("us", "/compaction status");
+  await screen.type(ENTER, "Compaction in pi");
+  it.replies.push(call("invoke_tool", { toolId: "paint" }), { text: "Painted." });
+  await screen.type(`go${ENTER}`, "Painted.");
+  expect([screen.drawn().includes("Its own renderer"), screen.drawn().includes("invoke_tool")]).toEqual([true, false]);
+  await screen.type("\x04", " --session ");
+  expect(screen.drawn()).toMatch(/To resume this session:\s+node \S*strata-pi\.cjs\S* --session /);
 });

@@ -1,5 +1,15 @@
 import { expect, test } from "bun:test";
-import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from "node:fs";
 import { join } from "node:path";
 import { call, deadAddress, lastText, MODEL, PI, serve, toolNames, until, VARIANTS, world } from "../world.ts";
 
@@ -150,7 +160,10 @@ test("a write that is cut short, as on a full disk, leaves no half file", async 
 
 test("a lock left by a killed process does not stop the next launch", async () => {
   const it = world();
-  for (const name of ["settings.json.lock", "auth.json.lock", "strata.json.lock"]) mkdirSync(join(it.agent, name));
+  for (const name of ["settings.json.lock", "strata.json.lock"]) {
+    mkdirSync(join(it.agent, name));
+    utimesSync(join(it.agent, name), Date.now() / 1000 - 9, Date.now() / 1000 - 9);
+  }
   expect(await it.print()).toEqual({ stdout: "ok\n", stderr: "", code: 0 });
 });
 
@@ -318,9 +331,10 @@ test("--demo says that it simulates, shows a search, a compaction and a recall, 
 });
 
 test.each([
-  [["--nope"]],
+  [["--dry-rn"]],
+  [["instal", "npm:x"]],
+  [["models", "--nope"]],
   [["lanch"]],
-  [["-p", "hi"]],
   [["--model"]],
   [["models", "load"]],
   [["bench", "replay", "x", "--context", "lots"]],

@@ -20,7 +20,12 @@ export function isPath(name: string): boolean {
 
 /** A path counts by its last two parts, so that absolute and relative spellings agree. */
 export function namesIn(text: string, names = new Set<string>()): Set<string> {
-  for (const found of new Set(text.replace(/\\[nrt](?![\w\\-]*[.\\]\w)/g, " ").match(RUN))) {
+  for (const found of new Set(
+    text
+      .replace(/\\[nrt](?![\w\\-]*[.\\]\w)/g, " ")
+      .replace(/(?<=\w)\\+(?=\w)/g, "/")
+      .match(RUN),
+  )) {
     if (found.length > 300 || HASH.test(found)) continue;
     const run = found.replace(/\.$/, "");
     if (run.includes(".") && isPath(run))

@@ -31,7 +31,8 @@ export function slashCommand<C extends Notifier>(
           ? [...all].map(([label, { about }]) => ({ value: label, label, description: about }))
           : (all.get(first)?.values?.() ?? []).map((label) => ({ value: `${first} ${label}`, label }));
       const matches = options.filter(({ label }) => label.startsWith(second ?? first));
-      return matches.length > 0 ? matches : null;
+      // With a list open, Enter would only pick from it.
+      return matches.length > 0 && !matches.some(({ label }) => label === (second ?? first)) ? matches : null;
     },
     async handler(line, ctx) {
       const [, word = "", argument = ""] = /^\s*(\S*)\s*(.*?)\s*$/s.exec(line) ?? [];

@@ -13,6 +13,8 @@ export const PI_ENTRY = "../bundle/cli.js";
 export const BUILTIN_EXTENSIONS = ["llama.cpp", "codemode", "tool-search", "mcp"];
 /** pi takes these only as its first argument, and they need no model. */
 export const PI_COMMANDS = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+/** pi creates these, empty, whenever it starts. */
+export const PI_EMPTY_STORES = ["auth.json", "models-store.json"];
 export const PI_DEFAULTS = { reserveTokens: 16_384, keepRecentTokens: 20_000, charsPerToken: 4 };
 /** pi offers extensions its Chat Completions client only inside a provider. This one adds nothing to it. */
 export const PLAIN_COMPLETIONS_PROVIDER = "groq";
@@ -76,6 +78,16 @@ export function withoutSkills(systemPrompt: string): string {
 export function contextFilesIn(systemPrompt: string): { path: string; text: string }[] {
   const files = systemPrompt.matchAll(/<project_instructions path="([^"]*)">\n([\s\S]*?)\n<\/project_instructions>/g);
   return [...files].map(([, path = "", text = ""]) => ({ path, text }));
+}
+
+/** As it exits, pi says how to resume with `pi`, which a user of the launcher may not have. */
+export function renameInResumeLine(stdout: NodeJS.WriteStream, command: string): void {
+  const write = stdout.write.bind(stdout) as (...args: unknown[]) => boolean;
+  stdout.write = (text: unknown, ...rest: unknown[]) =>
+    write(
+      typeof text === "string" ? text.replace(/(?<=To resume this session:\S*\n)pi(?= )/, () => command) : text,
+      ...rest,
+    );
 }
 
 interface ContextUsage {

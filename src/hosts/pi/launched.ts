@@ -3,6 +3,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { LAUNCHED, PARENT_VARIABLE, type Parent, STARTUP_VARIABLE, type Startup } from "../runtime.ts";
 import { readStartup } from "../startup.ts";
 import { register } from "./index.ts";
+import { renameInResumeLine } from "./internals.ts";
 
 const shared = globalThis as { [LAUNCHED]?: Startup };
 
@@ -13,7 +14,10 @@ async function restart(first: Startup | undefined): Promise<Startup> {
   const { cwd, flags = {}, trustFlag }: Parent = JSON.parse(parent);
   const known = first?.server && { baseUrl: first.settings.config.strata.baseUrl, server: first.server };
   const memory = { read: () => known, write: () => {} };
-  const sources = { cwd, flags, env: process.env, piArgs: trustFlag ? [trustFlag] : [] };
+  const keyArguments = process.argv.flatMap((arg, at, all) =>
+    /^--(api-key|model|provider)$/.test(arg) ? [arg, all[at + 1] ?? ""] : [],
+  );
+  const sources = { cwd, flags, env: process.env, piArgs: [...keyArguments, ...(trustFlag ? [trustFlag] : [])] };
   return { ...first, ...(await readStartup(sources, { isWanted: () => true, memory })) };
 }
 
@@ -26,5 +30,8 @@ export default async function launched(pi: ExtensionAPI): Promise<void> {
   shared[LAUNCHED] = startup;
   if (startup.child) process.argv[1] = startup.child.script;
   if (startup.child?.runtime) process.execPath = startup.child.runtime;
+  pi.on("session_shutdown", ({ reason }, ctx) => {
+    if (reason === "quit" && ctx.mode === "tui" && startup.command) renameInResumeLine(process.stdout, startup.command);
+  });
   register(pi, startup, fileURLToPath(import.meta.url));
 }

@@ -19,7 +19,7 @@ export function invokeTool(catalog: Catalog, isOn: () => boolean): ToolDefinitio
     directCallError: (name) => (isOn() ? catalog.redirect(name, "tool") : undefined),
     async execute(_id, params, signal, onUpdate, ctx) {
       const { toolId, args = {} } = params as { toolId: string; args?: Tree };
-      const tool = catalog.tool(toolId);
+      const tool = catalog.tool(toolId, args);
       const options = { ...(signal && { signal }), ...(onUpdate && { onUpdate }) };
       const { result, isError } = await ctx.executeTool(tool.name, parseStructured(args, tool.parameters), options);
       const isMiscalled = isError && isValidationError(contentText(result.content));

@@ -1,0 +1,1 @@
+@"%STRATA_PI_NODE%" "%~dp0pi" %*
