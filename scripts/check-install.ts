@@ -7,7 +7,7 @@
  */
 import assert from "node:assert/strict";
 import { chmodSync, mkdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { $ } from "bun";
 import { bundledPi } from "../src/launcher/pi.ts";
@@ -33,18 +33,30 @@ const tarball = join(
   sandbox.folder,
   (await $`npm pack --silent --pack-destination ${sandbox.folder}`.cwd(root).text()).trim(),
 );
-let installed = "";
-for (const [kind, source] of [
+const folderFor = (name: string): string => mkdirSync(join(sandbox.folder, name), { recursive: true }) as string;
+/** As users have it: with Node and npm, and no Bun. */
+const PATH = (process.env.PATH ?? "")
+  .split(delimiter)
+  .filter((folder) => !Bun.which("bun", { PATH: folder }))
+  .join(delimiter);
+Object.assign(env, { PATH });
+const npm = { ...process.env, PATH };
+
+let prefix = "";
+for (const [kind, ...source] of [
   ["git URL", `git+${pathToFileURL(root)}`],
+  ["tarball with no install scripts", tarball, "--ignore-scripts"],
   ["tarball", tarball],
-] as const) {
-  const folder = join(sandbox.folder, `from a ${kind}`);
-  mkdirSync(folder);
-  await Bun.write(join(folder, "package.json"), "{}");
-  await $`${process.execPath} add --silent ${source}`.cwd(folder);
-  installed = join(folder, "node_modules");
-  await check(`bun add of the ${kind} gives a strata-pi that launches`, [join(installed, ".bin", "strata-pi"), "--"]);
+]) {
+  prefix = folderFor(`from a ${kind}`);
+  await $`npm install -g --silent --prefix ${prefix} ${source}`.env(npm);
+  await check(`npm install -g of the ${kind} gives a strata-pi that launches`, [join(prefix, "bin", "strata-pi")]);
 }
+const cache = (await $`npm config get cache`.text()).trim();
+await check("npx launches it", ["npx", "--yes", "--silent", "--cache", cache, "--package", tarball, "strata-pi"]);
+const bunHome = folderFor("bun");
+await $`${process.execPath} add -g --silent ${tarball}`.env({ ...npm, BUN_INSTALL: bunHome });
+await check("bun add -g gives one too", [join(bunHome, "bin", "strata-pi")]);
 
 const hosts = {
   Bun: [process.execPath, bundledPi()],
@@ -56,9 +68,9 @@ if (hosts.Node) {
   await Bun.write(command, `#!/bin/sh\nexec ${hosts.Node.map($.escape).join(" ")} "$@"\n`);
   chmodSync(command, 0o755);
   await Bun.write(config, JSON.stringify({ pi: { command } }));
-  await check("pi.command runs a pi on Node", [join(installed, ".bin", "strata-pi"), "--config", config, "--"]);
+  await check("pi.command runs a pi on Node", [join(prefix, "bin", "strata-pi"), "--config", config]);
 }
-await $`${hosts.Bun} install ${join(installed, "strata-pi")}`.env(env).quiet();
+await $`${hosts.Bun} install ${join(prefix, "lib", "node_modules", "strata-pi")}`.env(env).quiet();
 for (const [runtime, pi] of Object.entries(hosts))
   await check(`plain pi on ${runtime} loads the package`, [...pi, "--model", `strata/${simulator.engine.model}`]);
 await simulator.stop();

@@ -16,7 +16,7 @@ import type { Reply, Served } from "../src/simulator/engine.ts";
 import { startSimulator } from "../src/simulator/server.ts";
 
 const [root = "", node = ""] = process.argv.slice(2).map((path) => resolve(path));
-assert(existsSync(join(root, "usr/bin/wine")) && existsSync(join(node, "node.exe")), "See this script's first lines.");
+assert(existsSync(join(root, "usr/lib/wine")) && existsSync(join(node, "node.exe")), "See this script's first lines.");
 const PREFIX = "/strata-pi-wine";
 const drive = (path: string): string => join(root, PREFIX, "drive_c", path);
 const put = (path: string, content: string | object): Promise<number> =>
@@ -64,7 +64,8 @@ async function run(line: string, folder = "C:\\My Project"): Promise<string> {
     ["@echo off", ...settings, `cd /d "${folder}"`, `${line} <NUL >C:\\out.txt 2>&1`, ""].join("\r\n"),
   );
   await wine("wine", "cmd", "/c", "C:\\run.cmd");
-  return readFileSync(drive("out.txt"), "utf8");
+  // Under Wine, Bun says this of any package that any script imports.
+  return readFileSync(drive("out.txt"), "utf8").replace(/^Internal error: directory mismatch.*\n/gm, "");
 }
 
 async function check(what: string, work: () => Promise<void>): Promise<void> {

@@ -324,3 +324,16 @@ test("a file that is out of view still says what it defines", () => {
     /- ui\/chart\.ts: drawChart Legend clearAxes/,
   );
 });
+
+test("a file that was deleted or moved away is not listed, and a stopped command is no open error", () => {
+  const write = (path) => runs("write", { path, content: "x" }, "ok");
+  const text = digestOf([
+    user("Tidy up."),
+    ...["src/a.ts", "src/b.ts", "src/c.ts", "src/d.ts"].map(write),
+    runs("bash", { command: "rm -f src/a.ts src/d.ts && git mv src/b.ts src/c.ts" }, ""),
+    write("src/d.ts"),
+    runs("bash", { command: "sleep 5" }, "Command aborted", true),
+  ]);
+  expect(text).toContain("- Changed: src/d.ts src/c.ts\n");
+  expect(text).not.toContain("Open errors");
+});

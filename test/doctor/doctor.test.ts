@@ -15,7 +15,7 @@ test("a healthy set-up exits 0, shows where values came from, prints no key and 
     [],
   ]);
   for (const part of [
-    "pi 1.11",
+    "pi 1.12",
     "the fork",
     "flash-q2, window 65,536, loaded",
     "! parking",

@@ -10,16 +10,26 @@ import { showsSecrets } from "./secrets.ts";
 const TROUBLE = /\b(?:error|fail(?:ed|ure|s)?|fatal|panic|exception|cannot|denied|not found)\b/i;
 /** Commands that only look. Their outcome says nothing of the work's state. */
 const LOOKS = /^(?:cd \S+ *&& *)?(?:ls|cat|nl|grep|rg|find|sed -n|head|tail|wc|pwd|git (?:diff|log|show|status))\b/;
+/** The paths that `rm` deletes, or that `mv` moves away. */
+const REMOVES = /(?:^|&& |; |git )(?:rm(?: -\w+)*|mv(?= [^&;|]+ \S)) ((?<=mv )[\w./ -]+(?= [\w./-]+)|[\w./ -]+)/g;
+const STOPPED = /\b(?:aborted|cancelled)\W*$/i;
 const MOST_LOOKS = 3;
 /** A failure this many calls ago, and never tried again, has been dropped by the model. */
 const OPEN_ERROR_CALLS = 15;
 const OPEN_EDIT_CALLS = 5;
 
 export function filesOf(actions: Action[], cwd = "."): { changed: string[]; read: string[] } {
+  const removed: string[] = [];
   const files = actions
     .filter(hasSucceeded)
-    .flatMap((action) => fileOf(action) ?? [])
-    .reverse();
+    .reverse()
+    .flatMap((action) => {
+      for (const [, paths = ""] of (commandOf(action) ?? "").matchAll(REMOVES)) removed.push(...paths.split(" "));
+      const file = fileOf(action);
+      return file && !removed.some((path) => path && `/${file.path}`.endsWith(`/${path.replace(/^\.?\//, "")}`))
+        ? file
+        : [];
+    });
   const distinct = (some: typeof files): Map<string, string> =>
     new Map(some.map(({ path }) => [absolute(path, cwd), path]));
   const changed = distinct(files.filter(({ isChange }) => isChange));
@@ -67,7 +77,7 @@ function shownCall(action: Action, chars: number): { text: string; isCut: boolea
 /** As a JSON string, so that no output can start a line of its own and pass for a heading or for the user. */
 function outputText(action: Action, limit: number, redact: (text: string) => string): string {
   const message = action.result?.message;
-  if (!message || (showsSecrets(action) && !hasFailed(action))) return "";
+  if (!message || ((showsSecrets(action) || LOOKS.test(commandOf(action) ?? "")) && !hasFailed(action))) return "";
   const lines = clip(message.output ?? proseOf(message), 20_000)
     .split("\n")
     .map((line) => line.trim())
@@ -127,6 +137,7 @@ export function* errorLines(work: Work): Generator<string> {
   for (const action of latest({ ...work, actions: work.actions.slice(from) })) {
     // A failed edit is put right or given up at once, by whatever means.
     if (fileOf(action) && !work.actions.slice(-OPEN_EDIT_CALLS).some(({ call }) => call === action.call)) continue;
+    if (action.result && STOPPED.test(proseOf(action.result.message).slice(-40))) continue;
     if (action.result && hasFailed(action) && !LOOKS.test(commandOf(action) ?? ""))
       yield `- ${shownCall(action, 160).text} →${outputText(action, 280, work.redact)}${work.pen.pointer(action.result.id)}`;
   }
