@@ -152,6 +152,17 @@ export function world(options = {}) {
   return it;
 }
 
+/** What the model reads back after each call. */
+export async function results(it, calls, ...piArgs) {
+  const before = it.turns().length;
+  it.replies.push(...calls);
+  await it.print("go", ...piArgs);
+  return it
+    .turns()
+    .slice(before + 1)
+    .map(lastText);
+}
+
 /** A catalog large enough to be hidden: 20 tools and 12 skills. */
 export function heavy(it) {
   const string = (description) => ({ type: "string", description });

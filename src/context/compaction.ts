@@ -1,8 +1,9 @@
 import { Failure, messageOf } from "../failure.ts";
 import { oneLine } from "../terminal/text.ts";
 import { actionsIn } from "./digest/actions.ts";
-import { type Digest, type DigestInput, digest, pinnedSection, USER_TITLE, userWordsSection } from "./digest/digest.ts";
+import { type Digest, digest, pinnedSection, USER_TITLE, userWordsSection } from "./digest/digest.ts";
 import type { Workspace } from "./digest/file-views.ts";
+import type { DigestInput } from "./digest/input.ts";
 import { filesOf } from "./digest/work.ts";
 import type { History } from "./history.ts";
 import { type Item, sum } from "./messages.ts";

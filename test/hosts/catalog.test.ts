@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import fc from "fast-check";
-import { call, filler, heavy, lastText, PIXEL, toolNames, until, world } from "../world.ts";
+import { call, filler, heavy, lastText, PIXEL, results, toolNames, until, world } from "../world.ts";
 
 const CORE = ["bash", "edit", "read", "recall", "write"];
 const WITH_GATEWAY = [...CORE, "get_skill_content", "invoke_tool", "search_capabilities"].sort();
@@ -11,17 +11,6 @@ function heavyWorld(options) {
   const it = world(options);
   heavy(it);
   return it;
-}
-
-/** What the model reads back after each call. */
-async function results(it, calls, ...piArgs) {
-  const before = it.turns().length;
-  it.replies.push(...calls);
-  await it.print("go", ...piArgs);
-  return it
-    .turns()
-    .slice(before + 1)
-    .map(lastText);
 }
 
 function expectAppendOnly(turns) {

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { call, filler, heavy, lastText, toolNames, until, world } from "../world.ts";
+import { call, filler, heavy, lastText, results, toolNames, until, world } from "../world.ts";
 
 const invoke = (toolId, args = {}) => call("invoke_tool", { toolId, args });
 const TOOL = `const add = (name, more) => pi.registerTool({ name, description: name, parameters: { type: "object" }, ...more });
@@ -10,17 +10,6 @@ function withTools(body, options) {
   heavy(it);
   it.extension("own", `${TOOL}\n${body}`);
   return it;
-}
-
-/** What the model reads back after each call. */
-async function results(it, calls, ...piArgs) {
-  const before = it.turns().length;
-  it.replies.push(...calls);
-  await it.print("go", ...piArgs);
-  return it
-    .turns()
-    .slice(before + 1)
-    .map(lastText);
 }
 
 test("a hidden tool that must run alone holds back the rest of its batch", async () => {

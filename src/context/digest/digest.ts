@@ -1,9 +1,10 @@
 import { oneLine } from "../../terminal/text.ts";
 import { clip, fullTextOf, type Item, isShareable, proseOf } from "../messages.ts";
-import { type Pin, pinLines } from "../pins.ts";
+import { pinLines } from "../pins.ts";
 import { TUNING } from "../tuning.ts";
 import { type Action, actionsIn } from "./actions.ts";
-import { fileViews, type Workspace } from "./file-views.ts";
+import { fileViews } from "./file-views.ts";
+import type { DigestInput } from "./input.ts";
 import { instructionsIn } from "./instructions.ts";
 import { defuse, fit, type Pen, section } from "./layout.ts";
 import { nameIndex } from "./name-index.ts";
@@ -12,30 +13,6 @@ import { isList, latestRun, listLines, type Run, remarkLines, spoken } from "./t
 import { userWords, wholeMessage } from "./user-words.ts";
 import { branchOf, commandLines, errorLines, filesOf, outputLines, pathLines, type Work } from "./work.ts";
 import { outlineLines, workingSet } from "./working-set.ts";
-
-export interface DigestInput {
-  /** The whole branch, oldest first. Never an earlier digest. */
-  items: Item[];
-  /** The latest items, which stay in the context, as they will be shown. */
-  kept: Item[];
-  window: number;
-  /** What is worth its reading time. What the model needs to carry on may go past it, up to `limit`. */
-  tokens: number;
-  limit: number;
-  size(text: string): number;
-  /** The last request has been answered. */
-  isRunOver: boolean;
-  /** The name of the model's tool for finding what was left out, if it has one. */
-  recallTool: string | undefined;
-  workspace?: Workspace | undefined;
-  /** Passages on a subject that the user asked to keep. */
-  focus?: string[];
-  pins?: Pin[];
-  /** The files may have changed since, on the branch that the user goes to. */
-  isOtherBranch?: boolean;
-  /** Room that is left over goes to the latest tool output. */
-  fillsUp?: boolean;
-}
 
 export interface Digest {
   text: string;
