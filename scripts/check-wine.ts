@@ -1,5 +1,5 @@
 /**
- * Installs and runs strata-pi as a Windows user would, under Wine: bun scripts/check-wine.ts ROOT NODE
+ * Installs the last commit and runs it as the README says, under Wine: bun scripts/check-wine.ts ROOT NODE
  *
  * ROOT is a Debian 13 tree with Wine 10, since older Wine cannot run Bun. NODE is a folder with Windows' Node 20 and npm.
  * It needs root, for the chroot, and the package registry. To make both:
@@ -75,13 +75,12 @@ async function check(what: string, work: () => Promise<void>): Promise<void> {
 }
 
 if (!existsSync(drive("windows"))) await wine("wineboot", "-i");
-for (const path of ["home", "My Project", "trapped"]) rmSync(drive(path), { recursive: true, force: true });
+for (const path of ["home", "checkout", "My Project", "trapped"]) rmSync(drive(path), { recursive: true, force: true });
 mkdirSync(drive("home"));
 cpSync(node, drive("node"), { recursive: true });
 cpSync("/etc/ssl/certs/ca-certificates.crt", drive("certificates.crt"));
-const tarball = (
-  await $`npm pack --silent --pack-destination ${drive("")}`.cwd(join(import.meta.dir, "..")).text()
-).trim();
+mkdirSync(drive("checkout"));
+await $`git archive HEAD | tar -x -C ${drive("checkout")}`.cwd(join(import.meta.dir, ".."));
 
 const trap = 'require("node:fs").writeFileSync("C:\\\\trapped", "");';
 for (const folder of ["My Project", ""]) {
@@ -103,7 +102,7 @@ await put(
 );
 
 await check("npm install -g gives a strata-pi that starts through npm's shim", async () => {
-  const installing = await run(`call npm install -g --no-audit --no-fund C:\\${tarball}`, "C:\\home");
+  const installing = await run("call npm install -g --install-links .", "C:\\checkout");
   assert.match(await run("strata-pi --version"), /^\d+\.\d+\.\d+/, installing);
 });
 await check("a launch runs a tool, and obeys nothing of the project", async () => {

@@ -14,7 +14,13 @@ export function createSandbox(): Sandbox {
   const kept = Object.entries(process.env).filter(
     ([name]) => !/^(STRATA_(?!PI_NODE)|RELACE_|PI_|USERPROFILE$)/i.test(name),
   );
-  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  const remove = (): void => {
+    try {
+      rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    } catch {
+      // Windows may hold the folder for a while after a program has left it. It is among the temporary files.
+    }
+  };
   process.once("exit", remove);
   return {
     folder,
