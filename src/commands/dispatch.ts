@@ -57,6 +57,7 @@ export async function dispatch(root: CommandDef, line: string[]): Promise<number
     return 0;
   }
   const { ours, piArgs } = splitLine(line, Object.keys(root.subCommands ?? {}));
+  if (ours[0] !== "launch" && piArgs[0] === "--agent-dir") process.env.PI_CODING_AGENT_DIR = piArgs[1];
   const { command, args, path } = await descend(root, ours, [name]);
   if (args.includes("--help") || args.includes("-h")) {
     const usage = await renderUsage(

@@ -43,8 +43,11 @@ export function splitLine(line: string[], commands: string[]): Line {
   for (let at = 0; at < args.length; at++) {
     const arg = args[at] as string;
     const [flag = "", joined] = arg.split(/=(.*)/s);
-    const isFirst = piArgs.length === 0;
-    if (WITH_VALUE.includes(flag)) {
+    const isFirst = piArgs.every((other, index) =>
+      [other, piArgs[index - 1]].some((word) => word === "--agent-dir" || word === "--model"),
+    );
+    if (arg === "--agent-dir") piArgs.push(arg, args[++at] ?? "");
+    else if (WITH_VALUE.includes(flag)) {
       const value = joined ?? args[++at];
       (flag === "--model" && isForPi(value ?? "", args) ? piArgs : ours).push(
         flag,
@@ -55,13 +58,16 @@ export function splitLine(line: string[], commands: string[]): Line {
       return { ours: isNamed ? ["launch", "--help"] : ["--help"], piArgs };
     else if (isFirst && !isNamed && arg === "launch") isNamed = true;
     else if (isFirst && !isNamed && commands.includes(arg))
-      return { ours: [arg, ...args.slice(at + 1), ...ours], piArgs: after };
-    else if (isFirst && PI_COMMANDS.includes(arg)) return { ours: ["launch", ...ours], piArgs: line.slice(at) };
+      return { ours: [arg, ...args.slice(at + 1), ...ours], piArgs: [...piArgs, ...after] };
+    else if (isFirst && PI_COMMANDS.includes(arg))
+      return { ours: ["launch", ...ours], piArgs: [...piArgs, ...line.slice(at)] };
     else {
       if (flag.startsWith("--")) refuseTypo(flag, ["--base-url", "--config", ...SWITCHES]);
       else if (isFirst && /^[a-z]+$/i.test(arg)) refuseTypo(arg, [...commands, ...PI_COMMANDS]);
       piArgs.push(arg);
     }
   }
-  return { ours: ["launch", ...ours], piArgs: [...piArgs, ...after] };
+  // pi needs the `--` in front of a message that starts with a dash.
+  const isMessage = /^-(?!-?[a-z][\w-]*(?:=|$))/i.test(after[0] ?? "") && piArgs.length > 0;
+  return { ours: ["launch", ...ours], piArgs: [...piArgs, ...(isMessage ? ["--"] : []), ...after] };
 }

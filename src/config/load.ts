@@ -19,7 +19,7 @@ export interface Sources {
   piArgs?: string[];
   flags?: { baseUrl?: string | undefined; model?: string | undefined; config?: string | undefined };
   /** The launcher picks a Strata model unless `piArgs` name another. */
-  isLaunch?: boolean;
+  isLaunch?: boolean | undefined;
   /** For a host other than pi: its folder, and the layers that it keeps in place of pi's `relace` block. */
   host?: { agentDir: string; layers: Layer[] };
   /** Collects a bad file's failure and goes on without that file. */
@@ -50,12 +50,17 @@ const PROJECT_RESOURCES = [
 ];
 const inSection = (key: string): string => key.replace(/^\w+\./, "");
 
-/** pi's `--api-key` is for the provider of the chosen model, so another provider's key never reaches Strata. */
-function keyIn(piArgs: string[], isLaunch = false): string | undefined {
+/** pi's `--api-key` is for the chosen model's provider. A bare name could be anyone's, and another's key must not reach Strata. */
+function keyIn({ piArgs = [], flags, isLaunch }: Sources, warn: (text: string) => void): string | undefined {
   const valueAfter = (flag: string): string | undefined =>
     lastOf(piArgs, flag) ? piArgs[piArgs.lastIndexOf(flag) + 1] : undefined;
-  const provider = valueAfter("--provider") ?? valueAfter("--model")?.split("/")[0];
-  return (provider === undefined ? isLaunch : provider === "strata") ? valueAfter("--api-key") : undefined;
+  const [key, model] = [valueAfter("--api-key"), valueAfter("--model") ?? flags?.model];
+  const provider = valueAfter("--provider") ?? (model ? /^([^/]+)\//.exec(model)?.[1] : isLaunch ? "strata" : "");
+  if (key && isLaunch && provider === undefined)
+    warn(
+      `--api-key is not sent to Strata, since "${model}" may be another provider's model. If it is Strata's, write --model strata/${model}.`,
+    );
+  return provider === "strata" ? key : undefined;
 }
 
 export async function loadConfig({
@@ -162,6 +167,7 @@ export async function loadConfig({
   }
   await addOwn("file", named);
 
+  const piKey = keyIn({ cwd, env, flags, isLaunch, piArgs: [...userArgs, ...piArgs] }, (text) => warnings.push(text));
   for (const [source, rank, value, data] of [
     ["STRATA_BASE_URL", "environment", env.STRATA_BASE_URL, (baseUrl: string) => ({ strata: { baseUrl } })],
     ["STRATA_API_KEY", "environment", env.STRATA_API_KEY, (apiKey: string) => ({ strata: { apiKey } })],
@@ -173,7 +179,7 @@ export async function loadConfig({
     ],
     ["RELACE_API_KEY", "environment", env.RELACE_API_KEY, (apiKey: string) => ({ compaction: { relace: { apiKey } } })],
     ["--base-url", "flags", flags.baseUrl, (baseUrl: string) => ({ strata: { baseUrl } })],
-    ["--api-key", "flags", keyIn([...userArgs, ...piArgs], isLaunch), (apiKey: string) => ({ strata: { apiKey } })],
+    ["--api-key", "flags", piKey, (apiKey: string) => ({ strata: { apiKey } })],
     ["--model", "flags", flags.model, (model: string) => ({ strata: { model } })],
   ] as const) {
     if (value)

@@ -62,7 +62,10 @@ export class Conversation {
       tells: kind === "main",
       mostNoteChars: window * TUNING.noteCharsPerWindowToken,
       isCheap: () => readSeconds(meter.ofRequest(request, undefined), speeds) < TUNING.cheapRereadSeconds,
-      isAdded: (text) => !history.items.findLast(({ message }) => message.role === "user" && proseOf(message) === text),
+      isAdded: (text) =>
+        !history.items.findLast(({ message }) =>
+          message.role === "user" ? proseOf(message) === text : message.command && text.includes(message.command),
+        ),
     });
     if (kind !== "continuation") cache.steady = held.steady;
     return held.request;
@@ -112,8 +115,15 @@ export class Conversation {
   /** `pending` is a message that the session does not hold yet. Other extensions may still change it in place. */
   isDue(trigger: Trigger, environment: Environment, pending?: Message): boolean {
     const { size, budget } = this.assess(environment);
+    const { items } = this.history;
+    const runMessages = items.length - 1 - items.findLastIndex(({ message }) => message.role === "user");
     const counted = pending?.role === "assistant" ? pending.usage?.totalTokens : 0;
-    return isDue(trigger, counted || size.tokens + (pending ? this.meter.ofMessage({ ...pending }) : 0), budget);
+    return isDue(
+      trigger,
+      counted || size.tokens + (pending ? this.meter.ofMessage({ ...pending }) : 0),
+      budget,
+      runMessages,
+    );
   }
 
   /** Changes nothing: the host stores the result. Undefined when a compaction would gain too little. */

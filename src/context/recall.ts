@@ -237,16 +237,21 @@ export function recall(
   return { text: `Matches, best first. Read one whole with {"id": "…"}.\n${matches.join("\n")}`, images: [] };
 }
 
-/** The lines of one message that hold the most of the query's terms. */
+/** The lines of one message, long ones in pieces, that hold the most of the query's terms. */
 function linesOn({ id, message }: Item, query: string, maxChars: number): string[] {
   const terms = termsOf(query);
-  const lines = [...fullTextOf(message).matchAll(/^.+$/gm)].map(({ 0: line, index }) => {
-    const lower = line.toLowerCase();
+  const text = fullTextOf(message);
+  const lines = [...text.matchAll(/.{1,240}(?:\s|$)|.{1,240}/gmu)].map(({ 0: line, index }) => {
+    // With the start of the next piece, for a word that the cut has split.
+    const lower = (line.length < 240 ? line : text.slice(index, index + 300)).toLowerCase();
     return { line, index, hits: terms.filter((term) => lower.includes(term)).length };
   });
   const most = lines.reduce((best, { hits }) => Math.max(best, hits), 1);
   return lines
     .filter(({ hits }) => hits === most)
-    .slice(0, Math.floor(maxChars / 300))
-    .map(({ line, index }) => `- ${id}:${index} ${JSON.stringify(oneLine(line, 260))}`);
+    .slice(0, Math.floor(maxChars / 340))
+    .map(
+      ({ line, index }) =>
+        `- ${id}:${index} ${JSON.stringify(oneLine(line.length < 240 ? line : text.slice(index, index + 300).toWellFormed(), 300))}`,
+    );
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual as same } from "node:util";
 import { type ChatMessage, type ChatRequest, textOf } from "../server/wire.ts";
-import { type Head, updateNote, withdrawalNote } from "./update-note.ts";
+import { type Head, standingNote, updateNote } from "./update-note.ts";
 
 /**
  * Keeps the prompt as the server has it when another extension changes the system text, the tools or a message of its
@@ -50,16 +50,18 @@ function align(
   sent: Sent[],
   real: ChatMessage[],
   hashes: string[],
-): { kept: Sent[]; used: number; gone: ChatMessage[] } {
+): { kept: Sent[]; used: number; gone: ChatMessage[]; back: ChatMessage[] } {
   const kept: Sent[] = [];
   const gone: ChatMessage[] = [];
+  const back: ChatMessage[] = [];
   let used = 0;
   for (const [at, entry] of sent.entries()) {
     const next = sent.slice(at + 1, at + 9).find(({ hash, message }) => hash && (!message || hash === hashes[used]));
     const goesOn = next ? next.hash === hashes[used] : (real[used]?.role ?? "assistant") === "assistant";
-    if (!entry.hash && !entry.told && same(entry.message, real[used]))
+    if (!entry.hash && !entry.told && same(entry.message, real[used])) {
+      back.push(real[used] as ChatMessage);
       kept.push({ ...entry, hash: hashes[used++] as string });
-    else if (!entry.hash) kept.push(entry);
+    } else if (!entry.hash) kept.push(entry);
     else if (entry.hash === hashes[used]) {
       kept.push(entry);
       used++;
@@ -68,7 +70,12 @@ function align(
       gone.push(entry.message);
     } else break;
   }
-  return { kept, used, gone };
+  return { kept, used, gone, back };
+}
+
+/** After a move in the session's tree, what is missing has not been taken back: it is on another branch. */
+export function afterMove({ head, sent }: Steady): Steady {
+  return { head, sent: sent.map((entry) => (entry.hash && !entry.isRepeat ? { hash: entry.hash } : entry)) };
 }
 
 /** The request to send in place of `request`, and what the server holds afterwards. */
@@ -91,18 +98,22 @@ export function holdSteady(
   const afresh = (): ReturnType<typeof holdSteady> => ({ request, steady: { head, sent: entriesFrom(0) } });
   if (!last || !real.some(({ role }) => role === "assistant")) return afresh();
 
-  const { kept, used, gone } = align(last.sent, real, hashes);
+  const { kept, used, gone, back } = align(last.sent, real, hashes);
   const told = kept.findLast((entry) => entry.told)?.told ?? last.head;
   // An extension that repeats its message at the end of every request has only moved it.
   const isMoved = (message: ChatMessage | undefined, among: ChatMessage[]): boolean =>
     among.some((other) => same(other, message));
-  const withdrawn = gone.filter((message) => !isMoved(message, real.slice(used)));
+  const tell = (messages: ChatMessage[], holds: boolean): string[] =>
+    messages
+      .filter((message) => !isMoved(message, real.slice(used)))
+      .map(({ content }) => standingNote(textOf(content), holds));
   const hasChanged = (terms.tells || !last.isRestored) && !same(head, told);
   const update = hasChanged ? updateNote(last.head, told, head) : "";
-  const text = [update, ...withdrawn.map(({ content }) => withdrawalNote(textOf(content)))].filter(Boolean).join("\n");
+  const text = [update, ...tell(gone, false), ...tell(back, true)].filter(Boolean).join("\n");
   const ours = kept.reduce((chars, { hash, message }) => chars + (hash ? 0 : textOf(message?.content).length), 0);
   const isCostly = ours + text.length > terms.mostNoteChars;
-  if (update === undefined || isCostly || ((hasChanged || gone.length > 0) && terms.isCheap())) return afresh();
+  if (update === undefined || isCostly || ((hasChanged || gone.length + back.length > 0) && terms.isCheap()))
+    return afresh();
 
   const added = entriesFrom(used).map(
     (entry): Sent => (isMoved(entry.message, gone) ? { ...entry, isRepeat: true } : entry),

@@ -30,10 +30,16 @@ export function isWaitedFor(trigger: Trigger): boolean {
   return trigger !== "runEnd" && trigger !== "idle" && trigger !== "manual";
 }
 
-export function isDue(trigger: Trigger, tokens: number, { limit, threshold, target }: Budget): boolean {
+/** `runMessages` have come since the user last spoke. */
+export function isDue(
+  trigger: Trigger,
+  tokens: number,
+  { limit, threshold, target }: Budget,
+  runMessages = 0,
+): boolean {
   const above: Record<Trigger, number> = {
     midRun: limit,
-    slowTool: limit * TUNING.slowToolShareOfLimit,
+    slowTool: limit * TUNING.slowToolShareOfLimit[runMessages < TUNING.longRunMessages ? "shortRun" : "longRun"],
     runEnd: threshold,
     input: limit,
     idle: target,

@@ -26,8 +26,12 @@ export const TUNING = {
 
   /** A tool that has run this long will probably run much longer. Most calls end within a second. */
   slowToolMs: 2000,
-  /** A compaction is made while such a tool runs from this share of the limit on. Earlier, it would forget more often. */
-  slowToolShareOfLimit: 0.78,
+  /**
+   * A compaction is made while such a tool runs from these shares of the limit on. A short run will probably end before
+   * the window is full, and its compaction is then free and keeps more.
+   */
+  slowToolShareOfLimit: { shortRun: 0.88, longRun: 0.78 },
+  longRunMessages: 50,
   /** With less than this for the conversation, a compaction has no room for a digest beside one tool result. */
   smallestConversationTokens: 1500,
   /** Beside a large system prompt, the default threshold is this share of the room that is left. */

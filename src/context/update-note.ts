@@ -77,8 +77,8 @@ export function updateNote(declared: Head, before: Head, after: Head): string | 
     : "";
 }
 
-export function withdrawalNote(message: string): string {
+export function standingNote(message: string, holds: boolean): string {
   return framed([
-    `The earlier message that starts ${JSON.stringify(oneLine(message, QUOTED_CHARS / 2))} no longer holds.`,
+    `The earlier message that starts ${JSON.stringify(oneLine(message, QUOTED_CHARS / 2))} ${holds ? "holds again" : "no longer holds"}.`,
   ]);
 }

@@ -18,7 +18,7 @@ const PATIENCE_MS = 30_000;
 
 /**
  * Starts pi as a launch would, with the user's extensions and skills but against the simulator, and returns the tokens
- * of the prompt that it reads ahead: the system text and the tools. It throws if our extension does not work there.
+ * of a first request: the system text and the tools. It throws if our extension does not work there.
  */
 export async function measureFixedPrompt(loaded: Loaded, cwd: string, env: NodeJS.ProcessEnv): Promise<number> {
   const { config, origins, agentDir, trusted } = loaded;
@@ -34,7 +34,7 @@ export async function measureFixedPrompt(loaded: Loaded, cwd: string, env: NodeJ
   const absent = PI_EMPTY_STORES.map((name) => join(agentDir, name)).filter((store) => !existsSync(store));
   const timer = setTimeout(() => read.reject(new Failure("pi sent nothing for 30 seconds.")), PATIENCE_MS);
   try {
-    const strata = { ...config.strata, baseUrl: simulator.baseUrl, apiKey: undefined, warm: true };
+    const strata = { ...config.strata, baseUrl: simulator.baseUrl, apiKey: undefined, warm: false };
     const server = await probe(strata);
     const startup: Startup = {
       settings: { config: { ...config, strata }, origins },
@@ -57,7 +57,7 @@ export async function measureFixedPrompt(loaded: Loaded, cwd: string, env: NodeJ
     const folder = existsSync(agentDir) ? agentDir : sandbox.folder;
     const added = { PI_CODING_AGENT_DIR: folder, PI_OFFLINE: "1", [STARTUP_VARIABLE]: JSON.stringify(startup) };
     await using pi = new Rpc(command, { cwd, env: { ...env, ...added } });
-    pi.next(() => false).catch(read.reject);
+    pi.prompt(".").then(() => read.reject(new Failure("pi sent no request.")), read.reject);
     return await read.promise;
   } finally {
     clearTimeout(timer);

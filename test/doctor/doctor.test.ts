@@ -19,7 +19,7 @@ test("a healthy set-up exits 0, shows where values came from, prints no key and 
     "the fork",
     "flash-q2, window 65,536, loaded",
     "! parking",
-    "extension loads",
+    "extension works",
     "reached directly",
     `strata.maxTokens = 9000, from ${file}`,
   ]) {
@@ -87,6 +87,10 @@ test("doctor gives the fixed prompt's real size, and names a config that is not 
   const it = world();
   heavy(it);
   it.write(join(it.project, "AGENTS.md"), filler("rule", 1500));
+  it.extension(
+    "more",
+    `pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: systemPrompt + " Be kind.".repeat(300) }));`,
+  );
   const stray = it.write("strata-pi.config.json.txt", "{}");
   await it.print();
   const { stdout } = await it.run(["doctor"]);

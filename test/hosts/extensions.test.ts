@@ -229,3 +229,37 @@ test.each([false, true])("a subagent is a conversation of its own (with our exte
   ).toBe(2);
   for (const turns of [child, [first, last]]) expectNoReread(turns);
 });
+
+test("a message that an extension puts back is said to hold again", async () => {
+  const it = world();
+  it.extension(
+    "guard",
+    `let runs = 0;
+    pi.on("before_agent_start", () => void runs++);
+    pi.on("context", ({ messages }) => ({ messages: runs === 2 ? messages : [{ role: "user", content: "Never edit.", timestamp: 0 }, ...messages] }));`,
+  );
+  const pi = await it.rpc();
+  for (const prompt of [filler("a", 9000), "two", "three"]) await pi.prompt(prompt);
+  expect(it.last().prompt).toMatch(/"Never edit\." no longer holds[\s\S]*"Never edit\." holds again/);
+  expectNoReread(it.turns());
+});
+
+test("a clone keeps the server's head, and nothing of a branch that was left is sent", async () => {
+  const it = world();
+  it.extension(
+    "own",
+    `pi.on("before_agent_start", ({ systemPrompt, prompt }) => ({ systemPrompt: systemPrompt + "\\nTopic: " + prompt.slice(0, 3) }));
+    pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id) });`,
+  );
+  const pi = await it.rpc();
+  for (const prompt of [filler("a", 9000), "two"]) await pi.prompt(prompt);
+  await pi.send({ type: "clone" });
+  await pi.prompt("three");
+  expectNoReread(it.turns());
+  const fork = (await pi.entries()).findLast(({ message }) => message?.role === "assistant").id;
+  await pi.send({ type: "bash", command: "echo hunter2" });
+  await pi.prompt("go on");
+  await pi.command(`/back ${fork}`);
+  await pi.prompt("go on");
+  expect(it.last().prompt).not.toContain("hunter2");
+});

@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import fc from "fast-check";
+import { kindOf } from "../../src/context/output-kinds.ts";
 import { limitOutput } from "../../src/context/output-limit.ts";
+import { recall } from "../../src/context/recall.ts";
 import { call, filler, lastText, until, world } from "../world.ts";
 
 const BUILD = Array.from({ length: 1200 }, (_, at) =>
@@ -74,7 +76,7 @@ test("any limited output is well-formed and near its size", () => {
 /** A run that has nearly filled a 32K window when it calls `last`. */
 function filling(last, options) {
   const it = world({ context: 32768, ...options });
-  it.write(join(it.project, "part.ts"), filler("part", 5400));
+  it.write(join(it.project, "part.ts"), filler("part", 6200));
   it.replies.push(...Array(4).fill(call("read", { path: "part.ts" })), last);
   return it;
 }
@@ -161,4 +163,45 @@ test("a result is dropped only once its cost is accepted, and beside another /co
     await pi.prompt("next");
     expect(it.last().prompt.includes("code line 200.")).toBe(!confirmed);
   }
+});
+
+test("source and diffs are told from output, however they are printed", () => {
+  const ofCommand = (command) => kindOf({ tool: "bash", args: { command } });
+  const asked = [
+    "cat src/*.ts",
+    "for f in a b; do cat $f; done",
+    "cat .eslintrc 2>&1",
+    "git log -p -1",
+    "GIT_PAGER=cat git -c a=b diff",
+    "sed -n '1,90p' src/file-lock.ts",
+  ];
+  const output = [
+    "sed -i s/a/b/ x.ts && npm test",
+    "cat > t.py <<E\ncat x.py\nE\npython t.py",
+    "tail -n 900 app.log",
+    "npm test | head -900",
+    "cat dist/main.js",
+  ];
+  expect([
+    asked.filter((command) => ofCommand(command) !== "asked"),
+    output.filter((command) => ofCommand(command) !== "output"),
+  ]).toEqual([[], []]);
+  expect(kindOf({ tool: "read", args: { path: "src/coverage/report.ts" } })).toBe("asked");
+});
+
+test("a search in one long line shows the match", () => {
+  const content = JSON.stringify(
+    Array.from({ length: 600 }, (_, id) => ({ id, name: id === 400 ? "zebra" : "horse" })),
+  );
+  expect(
+    recall([{ id: "a", message: { role: "toolResult", content } }], { id: "a", query: "zebra" }, 4000).text,
+  ).toContain("zebra");
+});
+
+test("output stays whole while a mode has taken recall away", async () => {
+  const it = world({ context: 32768 });
+  it.extension("mode", 'pi.on("before_agent_start", () => pi.setActiveTools(["bash"]));');
+  it.replies.push(call("bash", { command: "seq 1 1500" }));
+  await it.print();
+  expect(lastText(it.last())).toContain("\n750\n");
 });

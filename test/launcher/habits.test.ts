@@ -16,6 +16,8 @@ test.each([
   ["mcp add x --config y -- run", "launch", "mcp add x --config y -- run"],
   ["test", "launch", "test"],
   ["-- docter", "launch", "docter"],
+  ["--agent-dir x doctor", "doctor", "--agent-dir x"],
+  ["-p -- -5?", "launch", "-p -- -5?"],
   ["help", "--help", ""],
 ])("%s is [%s] for us and [%s] for pi", (line, ours, piArgs) => {
   const split = splitLine(line.split(" "), ["launch", "doctor", "models", "bench"]);
@@ -127,6 +129,7 @@ test("--api-key goes to Strata, also in a later session, unless it is for anothe
   const cloud = { baseUrl: other.baseUrl, api: "openai-completions", apiKey: "k", models: [{ id: "big" }] };
   it.write("models.json", { providers: { cloud } });
   await it.run(["--model", "cloud/big", "--api-key", "sk-cloud", "-p", "hi"]);
+  expect((await it.run(["--model", "big", "--api-key", "sk-cloud", "-p", "hi"])).stderr).toContain("strata/big");
   expect([lastText(other.last()), keysSent()]).toEqual(["hi", [null]]);
 });
 

@@ -89,7 +89,8 @@ export class PiSession {
   limitOutput(ctx: ExtensionContext): void {
     const environment = !ctx.isIdle() && this.environment(ctx);
     const limits = environment ? this.current(ctx).outputLimits(environment) : {};
-    if (Object.keys(limits).length > 0) this.pi.appendEntry(CUT_ENTRY, { version: 1, limits });
+    if (Object.keys(limits).length > 0 && this.pi.getActiveTools().includes(this.recallName ?? ""))
+      this.pi.appendEntry(CUT_ENTRY, { version: 1, limits });
   }
 
   /** pi has no event for a change of tools, but it asks each active tool about every new list. */
