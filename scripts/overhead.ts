@@ -1,8 +1,8 @@
 /**
- * strata-pi's own cost beside stock pi, against a simulator that answers at once: bun scripts/overhead.ts [SESSION]
+ * strata-pi's own cost beside stock pi, against a simulator that answers at once: bun scripts/overhead.ts [SESSION] [NODE]
  *
  * Times a whole `-p hi`, then each turn and the peak memory in print, RPC and TUI modes, on a new session and on
- * SESSION repeated ten and fifty times. Linux only: memory is read from /proc.
+ * SESSION repeated ten and fifty times. With NODE, it also times stock pi on that Node. Linux only: memory is read from /proc.
  */
 
 import { copyFileSync, readFileSync } from "node:fs";
@@ -97,18 +97,30 @@ async function toolLoop({ box, command }: Side, mode: string, session: string | 
       ? Bun.spawn(args, { ...options, terminal: { cols: 100, rows: 40, data() {} } })
       : Bun.spawn(args, { ...options, stdin: mode === "RPC" ? "pipe" : "ignore", stdout: "ignore" });
   if (mode === "RPC") (child.stdin as Bun.FileSink).write('{"type":"prompt","message":"go"}\n');
-  const status = await new Promise<string>((resolve) => {
-    onLastTurn = () => resolve(readFileSync(`/proc/${child.pid}/status`, "utf8"));
+  const { pids, mebibytes } = await new Promise<{ pids: number[]; mebibytes: number }>((resolve) => {
+    onLastTurn = () => {
+      // Under a launch, pi is the child of the Node that the command started on. Both count.
+      const children = readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, "utf8").match(/\d+/g) ?? [];
+      const all = [child.pid, ...children.map(Number)];
+      const peakOf = (pid: number): number =>
+        Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0);
+      resolve({ pids: all, mebibytes: all.reduce((total, pid) => total + peakOf(pid), 0) / 1024 });
+    };
   });
-  child.kill("SIGKILL");
+  for (const pid of pids) process.kill(pid, "SIGKILL");
   await child.exited;
   const gaps = arrivals.slice(1).map((time, index) => time - (arrivals[index] ?? 0));
-  return `${median(gaps).toFixed(1)} ms a turn, ${Math.round(Number(/VmHWM:\s*(\d+)/.exec(status)?.[1]) / 1024)} MiB`;
+  return `${median(gaps).toFixed(1)} ms a turn, ${Math.round(mebibytes)} MiB`;
 }
 
 const times: Record<string, number[]> = { "stock pi": [], "strata-pi": [] };
-for (let round = 0; round <= LAUNCHES; round++)
+const node = process.argv[3];
+const onNode = { ...sides["stock pi"], command: [node ?? "", ...sides["stock pi"].command.slice(1)] };
+const nodeTimes: number[] = [];
+for (let round = 0; round <= LAUNCHES; round++) {
   for (const [name, side] of Object.entries(sides)) times[name]?.push(await launchMs(side));
+  if (node) nodeTimes.push(await launchMs(onNode));
+}
 const [stock = 0, ours = 0] = Object.values(times).map((values) => median(values.slice(1)));
 const rows: Record<string, Record<string, string>> = {
   "first launch": Object.fromEntries(Object.entries(times).map(([name, [first]]) => [name, `${first?.toFixed(0)} ms`])),
@@ -117,6 +129,7 @@ const rows: Record<string, Record<string, string>> = {
     "strata-pi": `${ours.toFixed(0)} ms (${(ours / stock).toFixed(2)} times)`,
   },
 };
+if (node) rows["the same on Node"] = { "stock pi": `${median(nodeTimes.slice(1)).toFixed(0)} ms` };
 const recording = process.argv[2];
 for (const times of recording ? [0, 10, 50] : [0]) {
   const session = recording && times ? await longSession(recording, times) : undefined;

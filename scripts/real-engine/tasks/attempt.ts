@@ -99,5 +99,9 @@ export async function attempt(trial: Trial, task: Task): Promise<boolean> {
   const tools = JSON.stringify(proxy.exchanges[0]?.request.tools ?? []);
   if (trial.side === "strata-pi" && trial.setup.tools.every(({ name }) => tools.includes(`"name":"${name}"`)))
     throw new Error("strata-pi hid no tool, so the tasks would not test its gateway. Enlarge their catalog.");
+  if (trial.side === "strata-pi" && group.opening && !JSON.stringify(proxy.exchanges).includes("<system-update>"))
+    throw new Error(
+      "strata-pi did not defer the instruction, so the tasks would not test its note. Lengthen their opening.",
+    );
   return task.passes(outcome);
 }

@@ -133,7 +133,13 @@ export const GROUPS: Record<string, Group> = {
   late: {
     title: "Obey a late instruction",
     extensions: ["late-instruction.ts"],
-    opening: [{ prompt: "Hello.", replies: [{ text: "Hello. What shall we work on?" }] }],
+    // Long enough that strata-pi sends the instruction as a note, and does not have the prompt read again.
+    opening: [
+      {
+        prompt: `Hello. For later:\n${manualPages(1, 1800).join("")}`,
+        replies: [{ text: "Hello. What shall we work on?" }],
+      },
+    ],
     tasks: [
       instructed("name", "Your name is Pemberton. Say so when asked.", "What is your name?", /pemberton/i),
       instructed(
