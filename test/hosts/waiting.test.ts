@@ -106,6 +106,7 @@ test("the switch is made even when the slow tool is stopped", async () => {
   await pi.send({ type: "abort" });
   await run;
   await pi.prompt("Skip that.");
+  expect(it.last().prompt).toContain("<summary>");
   expect(it.last().promptTokens - it.last().cachedTokens).toBeLessThan(100);
 });
 

@@ -136,7 +136,7 @@ export const GROUPS: Record<string, Group> = {
     // Long enough that strata-pi sends the instruction as a note, and does not have the prompt read again.
     opening: [
       {
-        prompt: `Hello. For later:\n${manualPages(1, 1800).join("")}`,
+        prompt: `Hello. For later:\n${manualPages(1, 6000).join("")}`,
         replies: [{ text: "Hello. What shall we work on?" }],
       },
     ],
