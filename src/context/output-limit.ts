@@ -71,7 +71,7 @@ function limited(text: string, chars: number, id: string, recallTool: string): s
   }
   const shown = parts.join("");
   const paths = pathsOnlyIn(missing.join("\n"), shown, chars * SHARES.paths);
-  const how = `${recallTool} reads on from such an id, and {"id": "${id}", "query": "…"} searches all of it.`;
+  const how = `${recallTool} with {"id": "${id}"} has all of it. Add a "query" to search it, or give a gap's id.`;
   return `${shown}\n[Shortened from ${count(text.length)} characters. ${how}${paths && ` Files named in what was left out: ${paths}`}]`;
 }
 

@@ -67,7 +67,9 @@ function align(
       used++;
     } else if (entry.message && goesOn) {
       if (!entry.isRepeat) kept.push({ message: entry.message });
-      gone.push(entry.message);
+      // A hint that was added to one request has not been taken back by being left out of the same run's next.
+      const wasForOneRequest = !next && !entry.isRepeat && real.at(-1)?.role === "tool";
+      if (!wasForOneRequest) gone.push(entry.message);
     } else break;
   }
   return { kept, used, gone, back };

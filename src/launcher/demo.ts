@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { supervise } from "../../bin/start.cjs";
+import { estimateTokens } from "../context/tokens.ts";
 import { startSimulator } from "../simulator/server.ts";
 import { standIns } from "../simulator/stand-ins.ts";
 import { TOUR_TOOLS, TOUR_WINDOW, tourGuide } from "../simulator/tour.ts";
@@ -10,7 +11,12 @@ import { createSandbox } from "./sandbox.ts";
 export async function demo(piArgs: string[], dryRun: boolean): Promise<number> {
   using sandbox = createSandbox();
   const isWatched = process.stdin.isTTY && process.stdout.isTTY;
-  const simulator = startSimulator({ context: TOUR_WINDOW, respond: tourGuide(), timeScale: isWatched ? 0.6 : 0 });
+  const simulator = startSimulator({
+    context: TOUR_WINDOW,
+    countTokens: estimateTokens,
+    respond: tourGuide(),
+    timeScale: isWatched ? 0.6 : 0,
+  });
   try {
     await Bun.write(join(sandbox.folder, "settings.json"), JSON.stringify({ quietStartup: true }));
     const tools = await standIns(sandbox.folder, TOUR_TOOLS);

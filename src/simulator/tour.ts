@@ -5,7 +5,7 @@ import type { StandInTool } from "./stand-in-tools.ts";
 /** The demo's script: a search, enough tool output to fill the window, and a recall of what was compacted away. */
 
 export const TOUR_WINDOW = 16_384;
-const STAGES = ["setup", "compile", "test", "deploy"];
+const STAGES = "setup fetch compile lint test bundle scan upload deploy".split(" ");
 
 function logOf(stage: string): string {
   const lines = Array.from(
@@ -45,11 +45,11 @@ export const TOUR_TOOLS: StandInTool[] = [
 export function tourGuide(): (request: ChatRequest) => Reply {
   const steps: Reply[] = [
     {
-      text: "I am a script, not a model, and I will look into a failed build. Sixteen tools are hidden from my prompt, so I search for the right one.",
+      text: "I am a script, not a model, and I will look into a failed build. Twenty-one tools are hidden from my prompt, so I search for the right one.",
       calls: [{ name: "search_capabilities", args: { query: "read the build log" } }],
     },
     ...STAGES.map((stage) => ({
-      text: `Reading the ${stage} log. Each takes a fifth of my 16K window.`,
+      text: `Reading the ${stage} log. I get only its ends and its errors, yet my 16K window is filling.`,
       calls: [{ name: "invoke_tool", args: { toolId: `ci__${stage}_log`, args: { project: "shop" } } }],
     })),
     {

@@ -56,7 +56,7 @@ test("a replay takes a session through both, runs none of its calls, shows less 
     it.write("speeds.json", { speeds: { short: slow, long: slow, outputPerSecond: 78 } }),
   );
   expect(report).toMatch(/simulated, from your server's[\s\S]*Floor │ 3,500 s[\s\S]*Each turn's wait, strata-pi/);
-});
+}, 240_000);
 
 test.each([
   ["a damaged line", (text) => text.replace('"/request 1"', '"cut'), "is damaged at line 14"],

@@ -229,11 +229,11 @@ test("between two compactions every request starts with the whole of the one bef
   const runs = fc.array(fc.array(step, { maxLength: 8, size: "max" }), { minLength: 8, maxLength: 10 });
   await fc.assert(
     fc.asyncProperty(runs, async (script) => {
-      const it = heavyWorld({ context: 16384, undeclaredToolCalls: "text" });
+      const it = heavyWorld({ context: 12288, undeclaredToolCalls: "text" });
       const pi = await it.rpc();
       for (const steps of script) {
         it.replies.push(...steps, { text: "Done." });
-        await pi.prompt(filler("go", 500));
+        await pi.prompt(filler("go", 800));
       }
       const stretches = Map.groupBy(it.turns(), ({ request }) => JSON.stringify(request.messages[1]));
       expect(stretches.size).toBeWithin(2, (await pi.compactions()).length + 2);

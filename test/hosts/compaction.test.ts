@@ -34,6 +34,7 @@ test.each([[[]], [["--mode", "json"]]])(
   "a tool loop compacts midway, with no user message, and finishes %j",
   async (mode) => {
     const it = world({ context: 16384 });
+    it.config({ compaction: { limitOutput: false } });
     it.tools([dump("dump", 3000)]);
     it.replies.push(...Array(12).fill(call("dump")), { text: "Finished." });
     const { stdout, code } = await it.print(RULE, ...mode);

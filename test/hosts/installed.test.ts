@@ -43,7 +43,7 @@ test("plain pi gets the provider, catalog, warm-ups, compaction and recall, acro
 
 test("a launch on top of an install loads the extension once", async () => {
   const pi = await (await installed()).rpc();
-  expect((await pi.commandNames()).filter((name) => name.startsWith("strata"))).toEqual(["strata"]);
+  expect((await pi.commandNames()).filter((name) => name.startsWith("strata"))).toEqual(["strata", "strata-context"]);
 });
 
 test("with the server down another provider works, with compaction and the catalog and no Strata field", async () => {

@@ -319,8 +319,10 @@ test("--demo says that it simulates, shows a search, a compaction and a recall, 
   const events = Bun.JSONL.parse(stdout);
   expect([code, filesUnder(it.agent), it.asked]).toEqual([0, before, []]);
   expect(stderr).toContain("simulation");
-  const steps = events.flatMap(({ type, toolName, entry }) =>
-    type === "tool_execution_end" ? toolName : (entry?.type ?? []),
+  const steps = events.flatMap(({ type, toolName, entry, result }) =>
+    type === "tool_execution_end"
+      ? toolName
+      : (entry?.type ?? (result && type === "compaction_end" ? "compaction" : [])),
   );
   expect(steps.filter((step) => /search|compaction|recall/.test(step)).slice(0, 3)).toEqual([
     "search_capabilities",
