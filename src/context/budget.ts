@@ -32,7 +32,7 @@ export function budgetFor({ config, origins }: Settings, window: number, fixedTo
 
 /** What does not fit and what to do, when the window is too small to work in. */
 export function windowProblem(window: number, fixedTokens: number): string | undefined {
-  const least = TUNING.smallestConversationTokens;
+  const least = TUNING.smallestConversationTokens + TUNING.smallestDigestTokens;
   if (fixedTokens + least + answerRoom(window) <= window) return undefined;
   return (
     `The window of ${count(window)} tokens is too small: the system prompt and tools take about ${count(fixedTokens)}, ` +
