@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { stockPi } from "../../src/bench/stock.ts";
+import { BEST_SETTINGS, stockPi } from "../../src/bench/stock.ts";
 import { STRATA_PI } from "../../src/launcher/pi.ts";
 import { Rpc } from "../../src/launcher/rpc.ts";
 import type { Sandbox } from "../../src/launcher/sandbox.ts";
@@ -14,7 +14,7 @@ export type Side = (typeof SIDES)[number];
 /** pi keeps this much of the window from every answer. */
 const PI_MARGIN = 4096;
 /** The best settings found for stock pi, at a 64K window. */
-const BEST = { window: 65_536, reserveTokens: 8192, keepRecentTokens: 6000 };
+const BEST = { window: 65_536, ...BEST_SETTINGS };
 
 export interface Setup {
   skills?: string | undefined;

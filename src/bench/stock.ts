@@ -1,6 +1,9 @@
 import { join } from "node:path";
 import { bundledPi } from "../launcher/pi.ts";
 
+/** The best settings found for stock pi, at 64K and 32K. */
+export const BEST_SETTINGS = { reserveTokens: 8192, keepRecentTokens: 6000 };
+
 /** Sets up the agent folder of a pi with no extension, and returns the command that runs it against the server. */
 export async function stockPi(
   folder: string,
@@ -17,10 +20,15 @@ export async function stockPi(
     models: [model],
   };
   await Bun.write(join(folder, "models.json"), JSON.stringify({ providers: { strata } }));
-  // The best settings found at 64K and 32K. A smaller window gets them in proportion.
+  // A window under 32K gets them in proportion.
   const scale = Math.min(1, window / 32_768);
   const compaction =
-    settings === "best" ? { reserveTokens: Math.floor(8192 * scale), keepRecentTokens: Math.floor(6000 * scale) } : {};
+    settings === "best"
+      ? {
+          reserveTokens: Math.floor(BEST_SETTINGS.reserveTokens * scale),
+          keepRecentTokens: Math.floor(BEST_SETTINGS.keepRecentTokens * scale),
+        }
+      : {};
   await Bun.write(join(folder, "settings.json"), JSON.stringify({ compaction }));
   return [process.execPath, bundledPi(), "--model", "strata/local"];
 }

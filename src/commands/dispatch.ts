@@ -1,7 +1,7 @@
 import { stripVTControlCharacters, parseArgs as tokenize } from "node:util";
 import { type ArgsDef, type CommandDef, type CommandMeta, renderUsage, runCommand } from "citty";
 import { UsageFailure } from "../failure.ts";
-import { splitLine } from "./line.ts";
+import { splitLine, WITH_VALUE } from "./line.ts";
 
 /** citty's `runMain` accepts any flag, reads past `--`, prints stacks and exits with 1 for wrong usage. */
 
@@ -16,9 +16,7 @@ async function descend(
   path: string[],
 ): Promise<{ command: CommandDef; args: string[]; path: string[] }> {
   const children = (command.subCommands ?? {}) as Record<string, unknown>;
-  const at = args.findIndex(
-    (arg, index) => !arg.startsWith("-") && !/^--(base-url|config|model)$/.test(args[index - 1] ?? ""),
-  );
+  const at = args.findIndex((arg, index) => !arg.startsWith("-") && !WITH_VALUE.includes(args[index - 1] ?? ""));
   const name = args[at] ?? "";
   if (Object.hasOwn(children, name))
     return descend(await resolved(children[name]), args.toSpliced(at, 1), [...path, name]);

@@ -5,7 +5,7 @@ import { PROVIDER } from "../hosts/runtime.ts";
 
 /** Tells our arguments from pi's. */
 
-const WITH_VALUE = ["--base-url", "--config", "--model"];
+export const WITH_VALUE = ["--base-url", "--config", "--model"];
 const SWITCHES = ["--demo", "--dry-run"];
 const HELP = ["--help", "-h"];
 

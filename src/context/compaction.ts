@@ -6,8 +6,8 @@ import type { Workspace } from "./digest/file-views.ts";
 import type { DigestInput } from "./digest/input.ts";
 import { filesOf } from "./digest/work.ts";
 import type { History } from "./history.ts";
-import { type Item, sum } from "./messages.ts";
-import { pinnedText } from "./pins.ts";
+import type { Item } from "./messages.ts";
+import { tokensOfPins } from "./pins.ts";
 import { type Constraints, type CutPlan, planCut } from "./plan.ts";
 import { type Compaction, Projection } from "./projection.ts";
 import { passagesOn } from "./recall.ts";
@@ -39,7 +39,7 @@ function draftOf(job: CompactionJob, summaryNeeds?: number): Draft {
   const { history, instructions, meter, recallTool, workspace } = job;
   const projection = new Projection(history, recallTool);
   const live = projection.items.map((item) => ({ id: item.id, message: projection.show(item) }));
-  const pinnedTokens = sum(history.pins.map((pin) => meter.ofText(pinnedText(pin, history.items, workspace) ?? "")));
+  const pinnedTokens = tokensOfPins(history.pins, history.items, workspace, meter);
   const plan = planCut(
     live,
     { ...job, pinnedTokens: Math.min(pinnedTokens, job.budget.window * TUNING.pinShare) },

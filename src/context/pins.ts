@@ -1,7 +1,8 @@
 import { oneLine } from "../terminal/text.ts";
 import type { Workspace } from "./digest/file-views.ts";
 import { fenced, type Pen, quoted } from "./digest/layout.ts";
-import { clip, fullTextOf, type Item } from "./messages.ts";
+import { clip, fullTextOf, type Item, sum } from "./messages.ts";
+import type { TokenMeter } from "./meter.ts";
 
 /** What the user has told compactions to keep. This is a released format. */
 export type Pin = { path: string } | { id: string };
@@ -12,6 +13,10 @@ export const nameOf = (pin: Pin): string => ("path" in pin ? pin.path : pin.id);
 export function pinnedText(pin: Pin, items: Item[], workspace: Workspace | undefined): string | undefined {
   const item = "id" in pin ? items.findLast(({ id }) => id === pin.id) : undefined;
   return "path" in pin ? workspace?.read(pin.path) : item && fullTextOf(item.message);
+}
+
+export function tokensOfPins(pins: Pin[], items: Item[], workspace: Workspace | undefined, meter: TokenMeter): number {
+  return sum(pins.map((pin) => meter.ofText(pinnedText(pin, items, workspace) ?? "")));
 }
 
 /** For the digest. `isGone` tells which messages have left the context. */

@@ -56,8 +56,6 @@ function align(
   const back: ChatMessage[] = [];
   let used = 0;
   for (const [at, entry] of sent.entries()) {
-    const next = sent.slice(at + 1, at + 9).find(({ hash, message }) => hash && (!message || hash === hashes[used]));
-    const goesOn = next ? next.hash === hashes[used] : (real[used]?.role ?? "assistant") === "assistant";
     if (!entry.hash && !entry.told && same(entry.message, real[used])) {
       back.push(real[used] as ChatMessage);
       kept.push({ ...entry, hash: hashes[used++] as string });
@@ -65,12 +63,15 @@ function align(
     else if (entry.hash === hashes[used]) {
       kept.push(entry);
       used++;
-    } else if (entry.message && goesOn) {
+    } else {
+      const next = sent.slice(at + 1, at + 9).find(({ hash, message }) => hash && (!message || hash === hashes[used]));
+      const goesOn = next ? next.hash === hashes[used] : (real[used]?.role ?? "assistant") === "assistant";
+      if (!entry.message || !goesOn) break;
       if (!entry.isRepeat) kept.push({ message: entry.message });
       // A hint that was added to one request has not been taken back by being left out of the same run's next.
       const wasForOneRequest = !next && !entry.isRepeat && real.at(-1)?.role === "tool";
       if (!wasForOneRequest) gone.push(entry.message);
-    } else break;
+    }
   }
   return { kept, used, gone, back };
 }

@@ -3,7 +3,7 @@ import type { Environment } from "../../context/conversation.ts";
 import { PIN_ENTRY } from "../../context/history.ts";
 import { sum } from "../../context/messages.ts";
 import { estimateTools } from "../../context/meter.ts";
-import { nameOf, type Pin, pinnedText } from "../../context/pins.ts";
+import { nameOf, type Pin, pinnedText, tokensOfPins } from "../../context/pins.ts";
 import { estimateTokens } from "../../context/tokens.ts";
 import { TUNING } from "../../context/tuning.ts";
 import { drawWindow, largestOf, type WindowState } from "../../context/window-view.ts";
@@ -70,7 +70,7 @@ function pin(session: PiSession, typed: string, ctx: ExtensionContext): string {
   if (!name || pinnedText(wanted, history.items, workspace)?.includes("\0") !== false)
     throw new Failure(`"${name}" is neither a text file of up to 4 MiB nor a message's id. /context lists the ids.`);
   const pins = [...history.pins.filter((other) => nameOf(other) !== name), wanted];
-  const tokens = sum(pins.map((each) => meter.ofText(pinnedText(each, history.items, workspace) ?? "")));
+  const tokens = tokensOfPins(pins, history.items, workspace, meter);
   const most = Math.floor(window * TUNING.pinShare);
   if (tokens > most)
     throw new Failure(
